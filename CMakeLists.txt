@@ -1,0 +1,32 @@
+cmake_minimum_required(VERSION 3.21)
+
+# A project that fetches this one keeps its own build type and flags.
+if(CMAKE_SOURCE_DIR STREQUAL CMAKE_CURRENT_SOURCE_DIR)
+    set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "Build type")
+    set(CMAKE_C_FLAGS_RELWITHDEBINFO "-O2 -g" CACHE STRING "C flags of the default build type")
+    set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+endif()
+
+project(amx-mfu VERSION 0.1.0 LANGUAGES C)
+
+option(AMX_MFU_TOOLS "Build the amx-mfu command, not only the library" ${PROJECT_IS_TOP_LEVEL})
+option(AMX_MFU_TESTS "Build the tests" OFF)
+option(AMX_MFU_WERROR "Treat warnings in the sources as errors" OFF)
+set(AMX_MFU_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+
+include(cmake/CompilerFlags.cmake)
+include(cmake/Dependencies.cmake)
+
+add_subdirectory(amx)
+
+if(AMX_MFU_TOOLS)
+    include(cmake/BuildInfo.cmake)
+    add_subdirectory(llm_tasks)
+    add_subdirectory(onednn_compare)
+    add_subdirectory(tools)
+endif()
+
+if(AMX_MFU_TESTS)
+    enable_testing()
+    add_subdirectory(tests)
+endif()
