@@ -1,0 +1,45 @@
+/* An engine holds the choices that operators share: unit, kernel variant, parameters, threads and
+ * memory. Set it up first; from then on it is only read, and any number of threads may share it.
+ * It must outlive all that is created from it. */
+#pragma once
+
+#include <amx/cpu.h>
+
+AMX_BEGIN_DECLS
+
+typedef struct amx_engine amx_engine;
+
+typedef struct {
+    amx_isa isa;
+    uint32_t without_features; /* AMX_FEATURE_ bits to leave unused */
+    const char *kernel;        /* a variant's name; NULL picks the best for each shape */
+    int threads;               /* default: OpenMP's */
+    size_t l1_bytes, l2_bytes; /* the caches to block for; default: this CPU's */
+    amx_allocator allocator;
+} amx_engine_options;
+
+/* `options` may be NULL. A named kernel brings its own unit, which must be within the cap; under
+ * AMX_ISA_MODEL only the AMX variants run. */
+amx_status amx_engine_create(const amx_engine_options *options, amx_engine **engine);
+void amx_engine_destroy(amx_engine *engine);
+
+/* The unit that runs: never AMX_ISA_AUTO. */
+amx_isa amx_engine_isa(const amx_engine *engine);
+/* The AMX_FEATURE_ bits within the cap. */
+uint32_t amx_engine_features(const amx_engine *engine);
+int amx_engine_threads(const amx_engine *engine);
+
+/* A setting that overrides what the library would choose. */
+typedef struct {
+    const char *name;
+    long lowest, highest;
+    const char *summary;
+} amx_param_info;
+
+/* The parameters in turn; NULL past the last. */
+const amx_param_info *amx_param_at(size_t index);
+
+/* Call before anything is created from the engine. */
+amx_status amx_engine_set(amx_engine *engine, const char *name, long value);
+
+AMX_END_DECLS

@@ -1,0 +1,57 @@
+/* A provider runs a task at a layer. */
+#pragma once
+
+#include "llm_tasks/data.h"
+
+enum { LLM_MAX_COLD_REGIONS = 256 };
+
+/* What a provider says of the case that it has prepared. */
+typedef struct {
+    char impl[256];  /* its own name for what runs */
+    char kernel[64]; /* its variant, if it has variants */
+    char note[256];  /* a stand-in that it uses, or why it is unsupported or failed */
+    /* Its weights and KV cache, which the harness flushes to make a call cold. */
+    amx_region cold[LLM_MAX_COLD_REGIONS];
+    size_t cold_count;
+} llm_case_info;
+
+/* Results in their plain form: dense, row-major, and widened to 32 bits.
+ *
+ *   kernel, op   One for each of llm_gemms: m rows of n. The kernel's are the bare sums, with no
+ *                bias, scale or zero point: int32_t for 8-bit activations. All else is float.
+ *                For sdpa, one: (Q K') V, shaped like the queries; see LLM_SDPA_BLOCK.
+ *   task         One, of `rows` rows. proj_q and sdpa: heads * head_dim. proj_k and proj_v:
+ *                kv_heads * head_dim, read back from the cache. proj_o, mlp and block: hidden.
+ *                lm_head: a row of vocab for each sequence. */
+typedef struct {
+    void *data;
+    size_t rows, columns;
+} llm_output;
+
+typedef struct {
+    const char *name;
+    const char *summary;
+    bool has_variants; /* takes llm_setup's kernel and params */
+    const char *(*version)(void);
+
+    /* An upper estimate of the memory that `prepare` takes. */
+    uint64_t (*bytes)(const llm_problem *problem, llm_layer layer, const llm_setup *setup);
+
+    /* All one-time work. `data` outlives the case and is only read; `info` starts zeroed. */
+    llm_status (*prepare)(const llm_data *data, llm_layer layer, const llm_setup *setup,
+                          llm_case_info *info, void **prepared);
+
+    /* Writes the activations afresh, as the step before would leave them. Not timed. It comes
+     * before every run of an op or task, and is not called for a kernel. */
+    void (*refresh)(void *prepared);
+
+    /* The timed work, and nothing else. It may fill in the note of `info` if it fails. */
+    llm_status (*run)(void *prepared, llm_case_info *info);
+
+    /* Copies the latest run's result number `index` into `output`. */
+    void (*read)(void *prepared, size_t index, const llm_output *output);
+
+    void (*destroy)(void *prepared);
+} llm_provider;
+
+extern const llm_provider llm_native_provider;
