@@ -31,7 +31,7 @@ test_in() {
     local dir jobs
     dir=$(_build_folder "$1")
     shift
-    jobs=$(_job_count)
+    jobs=$(job_count)
     ctest --test-dir "$dir" --output-on-failure --no-tests=error \
         --parallel "${CTEST_PARALLEL_LEVEL:-$((jobs < 2 ? 2 : jobs))}" "$@"
 }
@@ -44,7 +44,7 @@ _build_folder() {
     fi
 }
 
-_job_count() {
+job_count() {
     # nproc obeys these, but they are meant for the measurement.
     env -u OMP_NUM_THREADS -u OMP_THREAD_LIMIT nproc
 }
@@ -74,7 +74,7 @@ _configure() {
 
 _build() {
     NINJA_STATUS='[%f/%t] ' cmake --build "$1" --target "${BUILD_TARGET:-all}" \
-        --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(_job_count)}" </dev/null 2>&1 | _show_progress >&2
+        --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(job_count)}" </dev/null 2>&1 | _show_progress >&2
     ((PIPESTATUS[0] == 0)) || die "the build in $1 failed"
 }
 

@@ -66,5 +66,5 @@ int main(void) { return 0; }'
 }
 
 _ensure_onednn() {
-    [[ -n ${ONEDNN_ROOT:-} ]] || conda_install onednn 'onednn=3.13.*=omp*'
+    [[ -n ${ONEDNN_ROOT:-} ]] || conda_install onednn 'onednn 3.13.* omp*'
 }

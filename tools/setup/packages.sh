@@ -20,11 +20,14 @@ apt_install() {
         return 1
     fi
     say "installing ${missing[*]} with apt"
-    local apt=("${as_root[@]}" env DEBIAN_FRONTEND=noninteractive
+    local output apt=("${as_root[@]}" env DEBIAN_FRONTEND=noninteractive
         apt-get -qq -o DPkg::Lock::Timeout=300)
     # One unreachable source fails the update, though the others may have all that we need.
     "${apt[@]}" update </dev/null >&2 || true
-    "${apt[@]}" install -y --no-install-recommends "${missing[@]}" </dev/null >&2
+    output=$("${apt[@]}" install -y --no-install-recommends "${missing[@]}" </dev/null 2>&1) &&
+        return
+    printf '%s\n' "$output" >&2
+    return 1
 }
 
 # pip_install NAME REQUIREMENT...: installs into $DEPS/NAME, for use through PYTHONPATH. Unlike a
@@ -70,7 +73,7 @@ _pip_create() {
     if ! python3 -m pip --version &>/dev/null; then
         if python3 -m venv --clear "$DEPS/pip" &>/dev/null; then
             python=$DEPS/pip/bin/python
-        elif ! apt_install python3 python3-pip ca-certificates; then
+        elif ! apt_install python3-pip ca-certificates || ! python3 -m pip -V >/dev/null; then
             say "set-up needs micromamba, mamba, conda, or Python 3 with pip, on PATH"
             return 1
         fi
