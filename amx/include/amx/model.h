@@ -45,7 +45,9 @@ typedef enum {
     AMX_EVENT_VECTOR,       /* count instructions of class vector */
     AMX_EVENT_BARRIER,      /* no operands */
     /* Not an instruction: says what the code is about to work on. `bytes` at `address` are an
-     * operand or a result, as `buffer` describes. A later one replaces any that it overlaps. */
+     * operand or a result, as `buffer` describes. A later one replaces any that it overlaps,
+     * except that an A or B note lies over an OTHER buffer that encloses it, which still gives the
+     * bounds. They hold for the calling thread until it releases its tiles. */
     AMX_EVENT_BUFFER,
 } amx_event_kind;
 
@@ -96,7 +98,8 @@ typedef struct {
 } amx_event;
 
 /* `event` is called on the executing thread, before the instruction takes effect. Returning false
- * suppresses a tile load or store, so that a checker survives an access out of bounds. */
+ * suppresses a tile load or store, so that a checker survives an access out of bounds. The address
+ * and rows of a load or store leave out the rows before start_row. */
 typedef struct {
     bool (*event)(void *context, const amx_event *event);
     void *context;
@@ -114,6 +117,9 @@ amx_fault amx_model_load(amx_site site, int tile, const void *base, ptrdiff_t st
                          bool streaming);
 amx_fault amx_model_store(amx_site site, int tile, void *base, ptrdiff_t stride);
 amx_fault amx_model_dot(amx_site site, amx_dot_type type, int c, int a, int b);
+
+/* This thread's first fault since the last call. */
+amx_fault amx_model_take_fault(void);
 
 /* STTILECFG. */
 void amx_model_read_config(amx_tile_config *config);
