@@ -1,0 +1,29 @@
+# amx_mfu_test(NAME SOURCES file... [LIBRARIES target...] [LABELS label...] [TIMEOUT seconds])
+#
+# Builds the CMocka program BUILD/tests/NAME and registers it with CTest, labelled with its folder.
+# It can include from the repository's root. Exit status 77 means that it was skipped.
+function(amx_mfu_test name)
+    cmake_parse_arguments(PARSE_ARGV 1 test "" TIMEOUT "SOURCES;LIBRARIES;LABELS")
+    if(NOT test_TIMEOUT)
+        set(test_TIMEOUT 600)
+    endif()
+    get_filename_component(folder "${CMAKE_CURRENT_SOURCE_DIR}" NAME)
+    list(APPEND test_LABELS ${folder})
+
+    add_executable(${name} ${test_SOURCES})
+    target_include_directories(${name} PRIVATE "${PROJECT_SOURCE_DIR}")
+    target_link_libraries(${name} PRIVATE ${test_LIBRARIES} deps::cmocka m)
+    set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests")
+    add_test(NAME ${name} COMMAND ${name})
+    set_tests_properties(${name} PROPERTIES
+        LABELS "${test_LABELS}" TIMEOUT ${test_TIMEOUT} SKIP_RETURN_CODE 77)
+endfunction()
+
+# Each subfolder's own build folder sits apart, so that BUILD/tests/ holds the programs alone.
+file(GLOB suites CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" */CMakeLists.txt)
+foreach(suite IN LISTS suites)
+    get_filename_component(folder ${suite} DIRECTORY)
+    if(AMX_MFU_TOOLS OR folder STREQUAL "amx")
+        add_subdirectory(${folder} suites/${folder})
+    endif()
+endforeach()
