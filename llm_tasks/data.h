@@ -12,8 +12,8 @@ typedef struct {
 
 /* The footing that all providers share. */
 typedef struct {
-    amx_isa isa; /* the cap: the same for the life of the process */
-    int threads; /* OpenMP's default team has this many, already pinned */
+    amx_isa isa;             /* the cap: the same for the life of the process */
+    int threads;             /* OpenMP's default team has this many, already pinned */
     amx_allocator allocator; /* for every large buffer, so that all get the same pages and node */
     bool quick;              /* nothing will be timed: do not search for the fastest set-up */
     const char *kernel;      /* for a provider that has variants; NULL for its default */
@@ -54,6 +54,9 @@ typedef struct {
 /* NULL when memory runs out. The same seed gives the same data for any number of threads. */
 llm_data *llm_data_create(const llm_problem *problem, const llm_setup *setup, uint64_t seed);
 void llm_data_destroy(llm_data *data);
+
+/* The most rows, or sums of rows, that a reference computes for one output. */
+enum { LLM_MAX_CHECKED_ROWS = 256 };
 
 /* An upper estimate of the memory that the data, the outputs and their check take. */
 uint64_t llm_data_bytes(const llm_problem *problem);

@@ -34,6 +34,7 @@ typedef struct {
     amx_type compute; /* AMX_BF16 or AMX_U8: whose peak it is measured against */
     size_t group;     /* weights to a scale along k; 0 for none, or one for each channel */
     bool zero_points;
+    bool by_default; /* one of the four main formats; the others run only when they are named */
 } llm_format;
 
 /* The formats in turn; NULL past the last. */
@@ -54,6 +55,14 @@ typedef struct {
 /* NULL if the problem is sound, else why not: a zero size, or one whose counts overflow. The
  * functions below take only sound problems. */
 const char *llm_problem_fault(const llm_problem *problem);
+
+/* Whether the problem is `task`, or a block that holds it. */
+bool llm_includes(const llm_problem *problem, llm_task task);
+
+/* The rows of the task's input and output, and the columns of each. */
+size_t llm_rows(const llm_problem *problem);
+size_t llm_input_columns(const llm_problem *problem);
+size_t llm_output_columns(const llm_problem *problem);
 
 /* The weight matrices. A plain shape uses LLM_W_PLAIN. */
 typedef enum {
@@ -80,9 +89,16 @@ enum { LLM_MAX_GEMMS = 7 };
 /* The task's GEMMs with weights, in order, and their number: 0 for sdpa. */
 size_t llm_gemms(const llm_problem *problem, llm_gemm gemms[LLM_MAX_GEMMS]);
 
+/* The scales that each output channel of k weights has: 0 for BF16. */
+size_t llm_scales_per_channel(const llm_format *format, size_t k);
+bool llm_has_bias(const llm_problem *problem, llm_weight weight);
+/* The stored size of a GEMM's weights, with their scales, zero points and bias. */
+uint64_t llm_weight_bytes(const llm_problem *problem, const llm_gemm *gemm);
+
 /* Below the task layer, sdpa's products skip masked work in blocks of this many queries: query t
  * meets the first context + min(tokens, (t / block + 1) * block) keys, for every provider. */
 enum { LLM_SDPA_BLOCK = 64 };
+size_t llm_sdpa_block_keys(const llm_problem *problem, size_t query);
 
 typedef struct {
     uint64_t flops;      /* useful FLOPs: the same at every layer */

@@ -18,6 +18,7 @@ typedef struct {
     char note[200];   /* if wrong: the first bad element, with both values */
 } llm_verdict;
 
-/* Reads and checks the results of a case that has just run. LLM_FAILED when memory runs out. */
+/* Reads and checks the results of a case that has just run. One that is not finite has an infinite
+ * error. LLM_FAILED when memory runs out. */
 llm_status llm_verify(const llm_reference *reference, const llm_provider *provider, void *prepared,
                       llm_verdict *verdict);

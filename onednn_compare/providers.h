@@ -1,0 +1,10 @@
+/* oneDNN as a provider. docs/tasks.md says what each one runs. */
+#pragma once
+
+#include "llm_tasks/provider.h"
+
+/* `onednn` runs one primitive for each graph node; `onednn-fused` the best that oneDNN offers. */
+extern const llm_provider onednn_provider, onednn_fused_provider;
+
+/* One line for the user if the linked oneDNN is too old to be a fair peer; else NULL. */
+const char *onednn_warning(void);
