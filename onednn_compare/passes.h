@@ -1,0 +1,36 @@
+/* The steps between matmuls. Each is oneDNN's where it has an optimised primitive, and otherwise
+ * the library's row pass. */
+#pragma once
+
+#include "onednn_compare/view.h"
+
+/* A matmul's input. 8-bit row r stands for (rows - zero_point) * scales[r]. */
+typedef struct {
+    amx_matrix rows;
+    const float *scales;
+    int zero_point;
+} onednn_input;
+
+/* silu(x) * multiply + add, or any part of it. */
+typedef struct {
+    bool silu;
+    const amx_matrix *multiply, *add;
+} onednn_epilogue;
+
+/* Between views of one shape. A change of type may be slow, so it is for untimed stages. */
+void onednn_copy(onednn_plan *plan, onednn_view in, onednn_view out);
+/* `view` itself if it is dense, or else a dense copy. */
+onednn_view onednn_gather(onednn_plan *plan, onednn_view view);
+
+/* `in` itself if it has that type. */
+amx_matrix onednn_convert(onednn_plan *plan, amx_matrix in, amx_type type);
+amx_matrix onednn_norm(onednn_plan *plan, amx_matrix in, const amx_norm *norm);
+/* `norm` may be NULL. */
+onednn_input onednn_quantize(onednn_plan *plan, amx_matrix in, const amx_norm *norm, amx_type type);
+
+/* These two work in place if `in` has that type. */
+amx_matrix onednn_rope(onednn_plan *plan, amx_matrix in, const amx_rope *rope, amx_type type);
+amx_matrix onednn_finish(onednn_plan *plan, amx_matrix in, const onednn_epilogue *epilogue,
+                         amx_type type);
+
+void onednn_dequantize(onednn_plan *plan, const amx_plain_weights *weights, amx_matrix out);

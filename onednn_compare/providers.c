@@ -1,0 +1,222 @@
+/* The provider interface over a plan. */
+#include "onednn_compare/providers.h"
+
+#include "onednn_compare/attention.h"
+#include "onednn_compare/tasks.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { FIRST_FAIR_MINOR = 10 };
+
+typedef struct {
+    onednn_context context;
+    onednn_plan plan;
+    amx_matrix outputs[LLM_MAX_GEMMS];
+} prepared_case;
+
+static const char *version(void) {
+    static _Thread_local char text[48];
+    const dnnl_version_t *linked = dnnl_version();
+    snprintf(text, sizeof text, "%d.%d.%d", linked->major, linked->minor, linked->patch);
+    return text;
+}
+
+const char *onednn_warning(void) {
+    const dnnl_version_t *linked = dnnl_version();
+    return linked->major == 3 && linked->minor < FIRST_FAIR_MINOR
+               ? "this oneDNN is older than 3.10, and its AMX matmul is weaker than a current one's"
+               : NULL;
+}
+
+/* oneDNN's instruction sets are bit masks, each holding those below it. */
+static bool within(dnnl_cpu_isa_t isa, dnnl_cpu_isa_t cap) { return (isa & ~cap) == 0; }
+
+/* oneDNN takes its cap once, before its first use. False if that is past, and had another. */
+static bool apply_cap(amx_isa isa) {
+    dnnl_cpu_isa_t cap = isa == AMX_ISA_AVX512    ? dnnl_cpu_isa_avx512_core_fp16
+                         : isa == AMX_ISA_AVX2    ? dnnl_cpu_isa_avx2
+                         : isa == AMX_ISA_GENERIC ? dnnl_cpu_isa_sse41
+                                                  : dnnl_cpu_isa_default;
+    if (cap == dnnl_cpu_isa_default) {
+        return true;
+    }
+    dnnl_set_max_cpu_isa(cap);
+    return within(dnnl_get_effective_cpu_isa(), cap);
+}
+
+static void open_context(prepared_case *c, const llm_setup *setup) {
+    onednn_context *context = &c->context;
+    amx_engine_options options = {
+        .isa = setup->isa, .threads = setup->threads, .allocator = setup->allocator};
+    if (setup->isa == AMX_ISA_MODEL) {
+        onednn_fail(&c->plan, LLM_UNSUPPORTED, "oneDNN cannot run on the tile model");
+    } else if (!apply_cap(setup->isa)) {
+        onednn_fail(&c->plan, LLM_FAILED, "oneDNN has already run with a higher ISA cap");
+    } else if (amx_engine_create(&options, &context->rows) != AMX_OK) {
+        onednn_fail(&c->plan, LLM_FAILED, amx_last_error());
+    } else if (dnnl_engine_create(&context->engine, dnnl_cpu, 0) != dnnl_success ||
+               dnnl_stream_create(&context->stream, context->engine, dnnl_stream_default_flags) !=
+                   dnnl_success) {
+        onednn_fail(&c->plan, LLM_FAILED, "oneDNN could not open the CPU");
+    } else {
+        bool bf16 = within(dnnl_cpu_isa_avx512_core_bf16, dnnl_get_effective_cpu_isa());
+        context->compute = bf16 ? AMX_BF16 : AMX_F32;
+        context->threads = amx_engine_threads(context->rows);
+    }
+}
+
+static void destroy(void *prepared) {
+    prepared_case *c = prepared;
+    if (!c) {
+        return;
+    }
+    onednn_plan_release(&c->plan);
+    if (c->context.stream) {
+        dnnl_stream_destroy(c->context.stream);
+    }
+    if (c->context.engine) {
+        dnnl_engine_destroy(c->context.engine);
+    }
+    if (c->context.rows) {
+        amx_engine_destroy(c->context.rows);
+    }
+    free(c);
+}
+
+static llm_status prepare(const llm_data *data, llm_layer layer, const llm_setup *setup, bool fused,
+                          llm_case_info *info, void **prepared) {
+    prepared_case *c = calloc(1, sizeof *c);
+    if (!c) {
+        snprintf(info->note, sizeof info->note, "out of memory");
+        return LLM_FAILED;
+    }
+    c->context = (onednn_context){.allocator = setup->allocator,
+                                  .layer = layer,
+                                  .fused = fused && layer == LLM_TASK,
+                                  .quick = setup->quick};
+    c->plan = onednn_plan_start(&c->context, ONEDNN_REAL);
+    open_context(c, setup);
+    if (c->plan.status == LLM_OK) {
+        onednn_build_case(&c->plan, data, c->outputs);
+    }
+    llm_status status = c->plan.status;
+    *info = c->plan.info;
+    if (status != LLM_OK) {
+        info->cold_count = 0;
+        destroy(c);
+        c = NULL;
+    }
+    *prepared = c;
+    return status;
+}
+
+static void refresh(void *prepared) {
+    prepared_case *c = prepared;
+    if (!onednn_plan_run(&c->plan, ONEDNN_REFRESH)) {
+        c->plan.status = LLM_FAILED;
+    }
+}
+
+static llm_status run(void *prepared, llm_case_info *info) {
+    prepared_case *c = prepared;
+    if (c->plan.status == LLM_OK && onednn_plan_run(&c->plan, ONEDNN_RUN)) {
+        return LLM_OK;
+    }
+    snprintf(info->note, sizeof info->note, "a step failed to run");
+    return LLM_FAILED;
+}
+
+/* A failure leaves the output unwritten, which the check finds. */
+static void read_output(void *prepared, size_t index, const llm_output *output) {
+    prepared_case *c = prepared;
+    const amx_matrix *result = &c->outputs[index];
+    if (!onednn_plan_run(&c->plan, ONEDNN_READ)) {
+        return;
+    }
+    if (result->type == AMX_BF16) {
+        amx_matrix wide = {AMX_F32, output->data, output->rows, output->columns, output->columns};
+        amx_rows_convert(c->context.rows, result, NULL, &wide, NULL, NULL);
+    } else {
+        memcpy(output->data, result->data, output->rows * output->columns * sizeof(float));
+    }
+}
+
+/* In FP32 elements, which is the widest that anything is kept. */
+static uint64_t attention_elements(const llm_problem *problem, llm_layer layer, uint64_t threads,
+                                   bool fused) {
+    const llm_model *model = problem->model;
+    uint64_t tokens = problem->tokens, length = problem->context + tokens;
+    uint64_t cache = 2 * problem->batch * length * model->kv_heads * model->head_dim;
+    if (!llm_includes(problem, LLM_SDPA)) {
+        return problem->task == LLM_PROJ_K || problem->task == LLM_PROJ_V ? cache / 2 : 0;
+    }
+    uint64_t heads = problem->batch * model->heads, blocks = tokens / LLM_SDPA_BLOCK + 1;
+    uint64_t elements = cache + 6 * tokens * heads * model->head_dim;
+    if (layer == LLM_KERNEL) {
+        elements +=
+            cache * (blocks < ONEDNN_MOST_PACKED_BLOCKS ? blocks : ONEDNN_MOST_PACKED_BLOCKS);
+    }
+    if (layer == LLM_TASK && !fused) {
+        return elements + (heads + 1) * tokens * length;
+    }
+    /* The graph API keeps two score matrices a thread, or for every head if there are few heads. */
+    uint64_t whole = fused ? 4 * (heads < threads ? heads : threads) + model->heads : 0;
+    uint64_t height = tokens < ONEDNN_TALLEST_BLOCK ? tokens : ONEDNN_TALLEST_BLOCK;
+    return elements + (whole * tokens + heads * height) * length;
+}
+
+static uint64_t estimate_bytes(const llm_problem *problem, llm_layer layer, const llm_setup *setup,
+                               bool fused) {
+    enum { SCRATCHPAD_PER_THREAD = 16 << 20, PADDING = 64 };
+    uint64_t threads = setup->threads > 0 ? setup->threads : 1, elements = 0, largest = 0;
+    llm_gemm gemms[LLM_MAX_GEMMS];
+    size_t count = llm_gemms(problem, gemms);
+    for (size_t i = 0; i < count; i++) {
+        uint64_t weights = (uint64_t)(gemms[i].n + PADDING) * (gemms[i].k + PADDING);
+        largest = weights > largest ? weights : largest;
+        elements += weights + 3 * (uint64_t)gemms[i].m * (gemms[i].n + gemms[i].k);
+    }
+    if (problem->task != LLM_GEMM) {
+        elements += attention_elements(problem, layer, threads, fused && layer == LLM_TASK);
+    }
+    /* The largest weights are there once more while they are expanded and packed. */
+    return (elements + largest) * sizeof(float) + threads * SCRATCHPAD_PER_THREAD;
+}
+
+static uint64_t unfused_bytes(const llm_problem *problem, llm_layer layer, const llm_setup *setup) {
+    return estimate_bytes(problem, layer, setup, false);
+}
+
+static uint64_t fused_bytes(const llm_problem *problem, llm_layer layer, const llm_setup *setup) {
+    return estimate_bytes(problem, layer, setup, true);
+}
+
+static llm_status prepare_unfused(const llm_data *data, llm_layer layer, const llm_setup *setup,
+                                  llm_case_info *info, void **prepared) {
+    return prepare(data, layer, setup, false, info, prepared);
+}
+
+static llm_status prepare_fused(const llm_data *data, llm_layer layer, const llm_setup *setup,
+                                llm_case_info *info, void **prepared) {
+    return prepare(data, layer, setup, true, info, prepared);
+}
+
+#define SHARED_CALLS                                                                               \
+    .version = version, .refresh = refresh, .run = run, .read = read_output, .destroy = destroy
+
+const llm_provider onednn_provider = {
+    .name = "onednn",
+    .summary = "oneDNN, one primitive for each graph node",
+    .bytes = unfused_bytes,
+    .prepare = prepare_unfused,
+    SHARED_CALLS,
+};
+
+const llm_provider onednn_fused_provider = {
+    .name = "onednn-fused",
+    .summary = "oneDNN with post-ops, concatenated weights and its fastest attention",
+    .bytes = fused_bytes,
+    .prepare = prepare_fused,
+    SHARED_CALLS,
+};

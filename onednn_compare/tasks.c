@@ -1,0 +1,249 @@
+#include "onednn_compare/tasks.h"
+
+#include "onednn_compare/attention.h"
+#include "onednn_compare/linear.h"
+#include "onednn_compare/weights.h"
+
+static const onednn_epilogue NO_EPILOGUE = {0};
+
+typedef struct {
+    onednn_plan *plan;
+    const llm_data *data;
+    const llm_problem *problem;
+    amx_type compute;
+    bool fused;
+} graph;
+
+static amx_matrix given(amx_type type, const void *data, size_t rows, size_t columns) {
+    return (amx_matrix){type, (void *)data, rows, columns, columns};
+}
+
+/* A dense copy that is written afresh before each run. A kernel's is written once. */
+static onednn_view refreshed_view(const graph *g, onednn_view source) {
+    onednn_view copy = onednn_buffer_like(g->plan, &source);
+    g->plan->stage = g->plan->context->layer == LLM_KERNEL ? ONEDNN_NOW : ONEDNN_REFRESH;
+    onednn_copy(g->plan, source, copy);
+    g->plan->stage = ONEDNN_RUN;
+    return copy;
+}
+
+static amx_matrix refreshed(const graph *g, amx_matrix source) {
+    source.data = refreshed_view(g, onednn_view_of(&source)).data;
+    return source;
+}
+
+/* Widening is timed with an op or a task, but not with a kernel. */
+static amx_matrix in_compute_type(const graph *g, amx_matrix in) {
+    g->plan->stage = g->plan->context->layer == LLM_KERNEL ? ONEDNN_NOW : ONEDNN_RUN;
+    in = onednn_convert(g->plan, in, g->compute);
+    g->plan->stage = ONEDNN_RUN;
+    return in;
+}
+
+static void build_gemms(const graph *g, amx_matrix *outputs) {
+    llm_gemm gemms[LLM_MAX_GEMMS];
+    size_t count = llm_gemms(g->problem, gemms);
+    onednn_input input = {0};
+    for (size_t i = 0; i < count; i++) {
+        const llm_activations *source = &g->data->activations[gemms[i].weight];
+        if (gemms[i].weight != LLM_W_UP) {
+            amx_matrix rows =
+                refreshed(g, given(source->type, source->data, gemms[i].m, gemms[i].k));
+            input = (onednn_input){source->type == AMX_BF16 ? in_compute_type(g, rows) : rows,
+                                   source->scales, source->zero_point};
+        }
+        outputs[i] = onednn_linear(g->plan, &input, &g->data->weights[gemms[i].weight], NO_EPILOGUE,
+                                   AMX_BF16);
+    }
+}
+
+/* The norm, if `norm` is set, and the quantising that come before a matmul. */
+static onednn_input enter(const graph *g, amx_matrix x, const amx_norm *norm) {
+    bool int8 = g->problem->format->compute == AMX_U8;
+    if (norm && !(int8 && g->fused)) {
+        x = onednn_norm(g->plan, x, norm);
+        norm = NULL;
+    }
+    return int8 ? onednn_quantize(g->plan, x, norm, g->data->quantized)
+                : (onednn_input){.rows = in_compute_type(g, x)};
+}
+
+static amx_matrix project(const graph *g, const onednn_input *x, llm_weight weight) {
+    return onednn_linear(g->plan, x, &g->data->weights[weight], NO_EPILOGUE, g->compute);
+}
+
+static amx_matrix project_from(const graph *g, amx_matrix x, const amx_norm *norm,
+                               llm_weight weight) {
+    onednn_input input = enter(g, x, norm);
+    return project(g, &input, weight);
+}
+
+/* The residual stream is BF16 on every CPU. */
+static amx_matrix project_onto(const graph *g, amx_matrix x, llm_weight weight,
+                               amx_matrix residual) {
+    onednn_input input = enter(g, x, NULL);
+    return onednn_linear(g->plan, &input, &g->data->weights[weight],
+                         (onednn_epilogue){.add = &residual}, AMX_BF16);
+}
+
+static onednn_view heads_of(const graph *g, amx_matrix rows) {
+    return onednn_heads_of(&rows, g->problem->batch, g->problem->model->head_dim);
+}
+
+/* Fused attention takes its queries where they lie, so only the unfused graph moves them. */
+static onednn_view rotate_queries(const graph *g, amx_matrix queries, amx_type type) {
+    onednn_view heads = heads_of(g, onednn_rope(g->plan, queries, &g->data->rope, type));
+    return g->fused ? heads : onednn_gather(g->plan, heads);
+}
+
+/* [batch][kv_heads][context + tokens][head_dim], holding the first `filled` tokens of `source`. */
+static onednn_view make_cache(const graph *g, const amx_bf16 *source, size_t filled) {
+    const llm_problem *problem = g->problem;
+    amx_matrix rows = given(AMX_BF16, source, problem->batch * (problem->context + problem->tokens),
+                            problem->model->kv_heads * problem->model->head_dim);
+    onednn_view plain = heads_of(g, rows), wanted = plain;
+    wanted.type = onednn_type(g->compute);
+    onednn_view cache = onednn_buffer_like(g->plan, &wanted);
+    if (g->compute == AMX_F32) {
+        onednn_note(g->plan, "FP32 KV cache");
+    }
+    if (filled) {
+        g->plan->stage = ONEDNN_NOW;
+        onednn_copy(g->plan, onednn_slice(plain, 2, 0, filled), onednn_slice(cache, 2, 0, filled));
+        g->plan->stage = ONEDNN_RUN;
+    }
+    return cache;
+}
+
+static onednn_view new_tokens(const graph *g, onednn_view cache) {
+    return onednn_slice(cache, 2, g->problem->context, g->problem->tokens);
+}
+
+/* Makes one side of the cache, and appends the projection's rows to it. */
+static onednn_view append(const graph *g, amx_matrix rows, llm_weight weight) {
+    bool keys = weight == LLM_W_K;
+    onednn_view cache = make_cache(g, keys ? g->data->keys : g->data->values, g->problem->context);
+    if (keys) {
+        rows = onednn_rope(g->plan, rows, &g->data->rope, g->compute);
+    }
+    onednn_copy(g->plan, heads_of(g, rows), new_tokens(g, cache));
+    return cache;
+}
+
+static amx_matrix merged_when_read(const graph *g, onednn_view heads) {
+    amx_matrix rows = onednn_matrix(g->plan, heads.type == dnnl_f32 ? AMX_F32 : AMX_BF16,
+                                    llm_rows(g->problem), llm_output_columns(g->problem));
+    g->plan->stage = ONEDNN_READ;
+    onednn_copy(g->plan, heads, heads_of(g, rows));
+    g->plan->stage = ONEDNN_RUN;
+    return rows;
+}
+
+static amx_matrix build_cache_projection(const graph *g, amx_matrix x, llm_weight weight) {
+    onednn_view cache = append(g, project_from(g, x, NULL, weight), weight);
+    onednn_mark_cold(g->plan, cache.data, onednn_view_bytes(&cache));
+    return merged_when_read(g, new_tokens(g, cache));
+}
+
+static amx_matrix build_sdpa(const graph *g, amx_matrix queries) {
+    const llm_problem *problem = g->problem;
+    llm_layer layer = g->plan->context->layer;
+    onednn_attention attention = {.problem = problem};
+    if (layer == LLM_TASK && !g->fused) {
+        /* The unfused proj_q leaves them split into heads. */
+        onednn_view split = refreshed_view(g, heads_of(g, queries));
+        queries.data = split.data;
+        split.data = in_compute_type(g, queries).data;
+        split.type = onednn_type(g->compute);
+        attention.queries = split;
+    } else {
+        attention.queries = heads_of(g, in_compute_type(g, refreshed(g, queries)));
+    }
+    attention.keys = make_cache(g, g->data->keys, problem->context + problem->tokens);
+    attention.values = make_cache(g, g->data->values, problem->context + problem->tokens);
+    amx_matrix out = onednn_attend(g->plan, &attention);
+    return layer == LLM_KERNEL ? out : onednn_convert(g->plan, out, AMX_BF16);
+}
+
+static amx_matrix build_mlp(const graph *g, amx_matrix x) {
+    const amx_plain_weights *weights = g->data->weights;
+    onednn_input normed = enter(g, x, &g->data->mlp_norm);
+    amx_matrix gate = onednn_linear(g->plan, &normed, &weights[LLM_W_GATE],
+                                    (onednn_epilogue){.silu = true}, g->compute);
+    amx_matrix hidden = onednn_linear(g->plan, &normed, &weights[LLM_W_UP],
+                                      (onednn_epilogue){.multiply = &gate}, g->compute);
+    return project_onto(g, hidden, LLM_W_DOWN, x);
+}
+
+/* Fills `parts`, which is indexed by weight. */
+static void project_qkv(const graph *g, const onednn_input *x, amx_matrix parts[3]) {
+    const amx_plain_weights *weights = g->data->weights;
+    amx_matrix rest = {0};
+    if (g->fused) {
+        amx_plain_weights joined = onednn_concatenate(g->plan, &weights[LLM_W_Q], 3);
+        rest = onednn_linear(g->plan, x, &joined, NO_EPILOGUE, g->compute);
+    }
+    for (llm_weight weight = LLM_W_Q; weight <= LLM_W_V; weight++) {
+        parts[weight] = g->fused ? rest : project(g, x, weight);
+        parts[weight].columns = weights[weight].n;
+        rest.data = onednn_offset(rest.data, weights[weight].n * amx_type_size(g->compute));
+    }
+}
+
+static amx_matrix build_block(const graph *g, amx_matrix x) {
+    onednn_input normed = enter(g, x, &g->data->input_norm);
+    amx_matrix parts[3];
+    project_qkv(g, &normed, parts);
+    onednn_attention attention = {.problem = g->problem};
+    attention.queries = rotate_queries(g, parts[LLM_W_Q], g->compute);
+    attention.keys = append(g, parts[LLM_W_K], LLM_W_K);
+    attention.values = append(g, parts[LLM_W_V], LLM_W_V);
+    return build_mlp(g, project_onto(g, onednn_attend(g->plan, &attention), LLM_W_O, x));
+}
+
+static amx_matrix build_task(const graph *g, amx_matrix x) {
+    const llm_data *data = g->data;
+    switch (g->problem->task) {
+    case LLM_PROJ_Q:
+        x = project_from(g, x, &data->input_norm, LLM_W_Q);
+        return merged_when_read(g, rotate_queries(g, x, AMX_BF16));
+    case LLM_PROJ_K:
+        return build_cache_projection(g, x, LLM_W_K);
+    case LLM_PROJ_V:
+        return build_cache_projection(g, x, LLM_W_V);
+    case LLM_PROJ_O:
+        return project_onto(
+            g, x, LLM_W_O,
+            refreshed(g, given(AMX_BF16, data->residual, x.rows, g->problem->model->hidden)));
+    case LLM_MLP:
+        return build_mlp(g, x);
+    case LLM_BLOCK:
+        return build_block(g, x);
+    default:
+        return onednn_convert(g->plan, project_from(g, x, &data->final_norm, LLM_W_HEAD), AMX_BF16);
+    }
+}
+
+void onednn_build_case(onednn_plan *plan, const llm_data *data, amx_matrix outputs[LLM_MAX_GEMMS]) {
+    const onednn_context *context = plan->context;
+    const llm_problem *problem = &data->problem;
+    graph g = {plan, data, problem, context->compute, context->fused};
+    bool int8 = problem->format->compute == AMX_U8;
+    if (int8 && problem->task != LLM_SDPA && data->quantized == AMX_U7) {
+        onednn_note(plan, "7-bit activations");
+    }
+    if (context->compute == AMX_F32 && (!int8 || llm_includes(problem, LLM_SDPA))) {
+        onednn_note(plan, "FP32 arithmetic");
+    }
+
+    amx_matrix input = given(AMX_BF16, data->input, llm_rows(problem), llm_input_columns(problem));
+    if (problem->task == (context->layer == LLM_TASK ? LLM_GEMM : LLM_BLOCK)) {
+        onednn_fail(plan, LLM_UNSUPPORTED, "the task has no such layer");
+    } else if (problem->task == LLM_SDPA) {
+        outputs[0] = build_sdpa(&g, input);
+    } else if (context->layer == LLM_TASK) {
+        outputs[0] = build_task(&g, refreshed(&g, input));
+    } else {
+        build_gemms(&g, outputs);
+    }
+}

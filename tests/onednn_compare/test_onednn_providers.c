@@ -1,0 +1,154 @@
+/* test_onednn_providers [ISA [PATTERN]]: both providers under one cap, or the tests so named. */
+#include "onednn_compare/providers.h"
+#include "tests/llm_tasks/provider_checks.h"
+
+enum { SKIPPED = 77, PROVIDERS = 2 };
+
+static const llm_provider *const providers[PROVIDERS] = {&onednn_provider, &onednn_fused_provider};
+static amx_isa isa;
+
+static void every_case_is_right(void **state) {
+    (void)state;
+    for (int i = 0; i < 2 * PROVIDERS; i++) {
+        llm_setup setup = make_setup(isa, 1 + i / PROVIDERS);
+        assert_all_cases_right(providers[i % PROVIDERS], &setup, 67, 9, 2);
+        assert_all_cases_right(providers[i % PROVIDERS], &setup, 1, 33, 3);
+    }
+}
+
+static void one_sequence_with_no_context_is_right(void **state) {
+    (void)state;
+    llm_setup setup = make_setup(isa, 1);
+    for (int i = 0; i < PROVIDERS; i++) {
+        assert_all_cases_right(providers[i], &setup, 5, 0, 1);
+        assert_all_cases_right(providers[i], &setup, 1, 0, 1);
+    }
+}
+
+/* `tiny` with widths that whole 4-bit groups fit, as a real model's do. */
+static llm_problem aligned_problem(llm_task task, const char *format, size_t tokens) {
+    static llm_model model;
+    model = *llm_model_find("tiny");
+    model.hidden = 256;
+    model.intermediate = 384;
+    llm_problem problem = make_problem(model.name, task, format, tokens, 7, 2);
+    problem.model = &model;
+    return problem;
+}
+
+static void matmuls_run_on_the_best_unit(void **state) {
+    (void)state;
+    if (onednn_warning()) {
+        skip();
+    }
+    bool amx = isa <= AMX_ISA_AMX && !amx_isa_missing(AMX_ISA_AMX);
+    llm_setup setup = make_setup(isa, 1);
+    for (size_t f = 0; llm_format_at(f); f++) {
+        /* A kernel, an op, and the task from each provider. */
+        for (llm_layer i = 0; i < LLM_TASK + PROVIDERS; i++) {
+            llm_layer layer = i < LLM_TASK ? i : LLM_TASK;
+            llm_task task = layer == LLM_TASK ? LLM_BLOCK : LLM_PROJ_Q;
+            llm_problem problem = aligned_problem(task, llm_format_at(f)->name, 33);
+            llm_case_info info =
+                assert_case_right(providers[i > LLM_TASK], &problem, layer, &setup);
+            if (strstr(info.note, "reference") || (strstr(info.impl, "amx") != NULL) != amx ||
+                (isa > AMX_ISA_AVX512 && strstr(info.impl, "512"))) {
+                fail_msg("%s %s: %s (%s)", problem.format->name, llm_layer_name(layer), info.impl,
+                         info.note);
+            }
+        }
+    }
+}
+
+static void stand_ins_are_noted(void **state) {
+    (void)state;
+    llm_setup setup = make_setup(isa, 1);
+    /* A partial group is something that oneDNN cannot decompress. */
+    llm_problem problem = make_problem("tiny", LLM_PROJ_Q, "woi4-g64", 3, 0, 1);
+    llm_case_info info = assert_case_right(&onednn_provider, &problem, LLM_OP, &setup);
+    assert_non_null(strstr(info.note, "dequantises"));
+    if (isa == AMX_ISA_AVX2) {
+        assert_non_null(strstr(info.note, "FP32"));
+        problem.format = llm_format_find("a8w8");
+        info = assert_case_right(&onednn_provider, &problem, LLM_OP, &setup);
+        assert_non_null(strstr(info.note, "7-bit"));
+    }
+}
+
+static void weights_and_cache_are_cold(void **state) {
+    (void)state;
+    llm_setup setup = make_setup(isa, 1);
+    for (size_t i = 0; llm_format_at(i / PROVIDERS); i++) {
+        llm_problem problem = aligned_problem(LLM_BLOCK, llm_format_at(i / PROVIDERS)->name, 1);
+        problem.context = 500;
+        llm_case_info info =
+            assert_case_right(providers[i % PROVIDERS], &problem, LLM_TASK, &setup);
+        uint64_t cold = 0, activations = 2 * problem.batch * problem.model->hidden * 2;
+        for (size_t r = 0; r < info.cold_count; r++) {
+            cold += info.cold[r].bytes;
+        }
+        assert_true(cold + activations >= llm_count(&problem, LLM_TASK).bytes);
+    }
+}
+
+static void any_refused_buffer_is_survived(void **state) {
+    (void)state;
+    for (int i = 0; i < 2 * PROVIDERS; i++) {
+        const llm_provider *provider = providers[i % PROVIDERS];
+        llm_problem problem = aligned_problem(LLM_BLOCK, i / PROVIDERS ? "a8w8" : "woi4", 3);
+        llm_setup setup = make_setup(isa, 1);
+        llm_data *data = llm_data_create(&problem, &setup, 1);
+        assert_non_null(data);
+        llm_status status = LLM_FAILED;
+        for (size_t refuse = 1; status != LLM_OK; refuse++) {
+            memory_ledger ledger = {.refuse = refuse};
+            llm_case_info info = {0};
+            void *prepared = NULL;
+            setup.allocator = ledger_allocator(&ledger);
+            status = provider->prepare(data, LLM_TASK, &setup, &info, &prepared);
+            assert_int_equal(status, ledger.requests < refuse ? LLM_OK : LLM_FAILED);
+            if (status == LLM_OK) {
+                provider->destroy(prepared);
+            }
+            assert_int_equal(ledger.bytes, 0);
+            assert_true(ledger.most_bytes <= provider->bytes(&problem, LLM_TASK, &setup));
+        }
+        llm_data_destroy(data);
+    }
+}
+
+static void the_tile_model_is_unsupported(void **state) {
+    (void)state;
+    llm_problem problem = make_problem("tiny", LLM_PROJ_Q, "bf16", 3, 0, 1);
+    llm_setup setup = make_setup(AMX_ISA_MODEL, 1);
+    llm_data *data = llm_data_create(&problem, &setup, 1);
+    assert_non_null(data);
+    llm_case_info info = {0};
+    void *prepared = NULL;
+    assert_int_equal(onednn_provider.prepare(data, LLM_OP, &setup, &info, &prepared),
+                     LLM_UNSUPPORTED);
+    assert_non_null(strstr(info.note, "tile model"));
+    llm_data_destroy(data);
+}
+
+int main(int argc, char **argv) {
+    while (argc > 1 && amx_isa_name(isa) && strcmp(amx_isa_name(isa), argv[1]) != 0) {
+        isa++;
+    }
+    if (!amx_isa_name(isa) || amx_isa_missing(isa)) {
+        return amx_isa_name(isa) ? SKIPPED : 2;
+    }
+    if (argc > 2) {
+        cmocka_set_test_filter(argv[2]);
+    }
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(every_case_is_right),
+        cmocka_unit_test(one_sequence_with_no_context_is_right),
+        cmocka_unit_test(matmuls_run_on_the_best_unit),
+        cmocka_unit_test(stand_ins_are_noted),
+        cmocka_unit_test(weights_and_cache_are_cold),
+        cmocka_unit_test(any_refused_buffer_is_survived),
+        cmocka_unit_test(the_tile_model_is_unsupported),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
