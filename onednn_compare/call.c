@@ -1,5 +1,7 @@
 #include "onednn_compare/call.h"
 
+#include "onednn_compare/pack.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -97,7 +99,11 @@ static void pack_weights(onednn_call *matmul, onednn_view weights) {
     onednn_plan *plan = matmul->plan;
     dnnl_memory_desc_t desc = query_desc(matmul, dnnl_query_weights_md);
     void *packed = onednn_cold_buffer(plan, dnnl_memory_desc_get_size(desc));
-    add_arg(matmul, DNNL_ARG_WEIGHTS, desc, packed);
+    if (add_arg(matmul, DNNL_ARG_WEIGHTS, desc, packed) &&
+        onednn_packs_by_hand(plan->context, &weights)) {
+        onednn_pack_by_hand(plan, &weights, desc, packed);
+        return;
+    }
 
     onednn_stage stage = plan->stage;
     plan->stage = ONEDNN_NOW;

@@ -88,7 +88,7 @@ static size_t fastest(const onednn_context *context, const onednn_choice *choice
 void onednn_choose(onednn_plan *plan, const onednn_choice *choice) {
     const onednn_context *context = plan->context;
     uint32_t possible = 0, optimized = 0;
-    for (size_t way = 0; way < choice->ways && !(optimized && context->quick); way++) {
+    for (size_t way = 0; way < choice->ways && !(optimized && context->way == 0); way++) {
         onednn_plan probe = onednn_plan_start(context, ONEDNN_PROBE);
         choice->build(&probe, choice->operands, way);
         possible |= (uint32_t)(probe.status == LLM_OK) << way;
@@ -97,8 +97,11 @@ void onednn_choose(onednn_plan *plan, const onednn_choice *choice) {
     }
     /* If no way is possible, building the first says why. */
     uint32_t ways = optimized ? optimized : possible ? possible : 1;
-    bool several = (optimized & (optimized - 1)) != 0;
-    size_t way = several && onednn_is_live(plan) ? fastest(context, choice, ways)
-                                                 : (size_t)__builtin_ctz(ways);
-    choice->build(plan, choice->operands, way);
+    int count = __builtin_popcount(optimized);
+    for (long skipped = 0; count && skipped < context->way % count; skipped++) {
+        ways &= ways - 1;
+    }
+    bool timed = count > 1 && context->way < 0 && onednn_is_live(plan);
+    choice->build(plan, choice->operands,
+                  timed ? fastest(context, choice, ways) : (size_t)__builtin_ctz(ways));
 }

@@ -13,6 +13,5 @@ typedef struct {
 } onednn_choice;
 
 /* Builds the chosen way into `plan`, after any other call of `build`. Ways that land on a reference
- * implementation are never timed, and are taken only when there is no other. A quick context takes
- * the first that is optimised. */
+ * implementation are never timed, and are taken only when there is no other. */
 void onednn_choose(onednn_plan *plan, const onednn_choice *choice);

@@ -9,7 +9,7 @@ enum { TRIAL_PRODUCTS = 1 << 29, TRIAL_WEIGHTS = 1 << 22, TRIAL_CHANNEL_STEP = 2
 typedef enum {
     AS_STORED,       /* BF16 or INT8, prepacked */
     WIDENED,         /* expanded to the compute type beforehand, and prepacked */
-    DECOMPRESSED,    /* 4-bit codes, prepacked, which oneDNN decompresses */
+    DECOMPRESSED,    /* 4-bit codes, which oneDNN decompresses */
     DEQUANTIZED_NOW, /* expanded into a plain buffer on every run */
 } weight_form;
 
@@ -21,6 +21,7 @@ typedef struct {
     /* oneDNN tells broadcasts apart by position, so a post-op that varies by row is optimised at
      * some ranks and not at others. */
     int rank;
+    bool plain; /* the weights stay a channel a row, and are not prepacked */
     bool wide_scales;
     token_scaling scaling;
     bool folded; /* the zero point becomes a bias */
@@ -38,9 +39,11 @@ static const recipe_list only_stored = RECIPES({.form = AS_STORED, .rank = 2});
 static const recipe_list only_widened = RECIPES({.form = WIDENED, .rank = 2});
 static const recipe_list bf16_in_fp32 =
     RECIPES({.form = WIDENED, .rank = 2}, {.form = AS_STORED, .rank = 2});
-static const recipe_list four_bit = RECIPES({.form = DECOMPRESSED, .rank = 2},
-                                            {.form = DECOMPRESSED, .rank = 2, .wide_scales = true},
-                                            {.form = DEQUANTIZED_NOW, .rank = 2});
+static const recipe_list four_bit = RECIPES(
+    {.form = DECOMPRESSED, .rank = 2}, {.form = DECOMPRESSED, .rank = 2, .wide_scales = true},
+    {.form = DECOMPRESSED, .rank = 2, .plain = true},
+    {.form = DECOMPRESSED, .rank = 2, .plain = true, .wide_scales = true},
+    {.form = DEQUANTIZED_NOW, .rank = 2, .plain = true});
 static const recipe_list eight_bit =
     RECIPES({.rank = 3, .folded = true}, {.rank = 3}, {.rank = 4, .folded = true}, {.rank = 4},
             {.rank = 2, .scaling = BY_PASS, .folded = true}, {.rank = 2, .scaling = BY_PASS});
@@ -86,7 +89,7 @@ static onednn_view weights_operand(onednn_call *call, onednn_plan *temporary,
         }
         return expand(temporary, weights);
     case DECOMPRESSED:
-        return onednn_decompression(call, temporary, weights, how->wide_scales);
+        return onednn_decompression(call, how->plain ? plan : temporary, weights, how->wide_scales);
     default:
         onednn_note(plan, "dequantises, then multiplies");
         onednn_mark_weights_cold(plan, weights);
@@ -151,8 +154,7 @@ static void add_matmul(onednn_call *call, const linear *l, const recipe *how, bo
     }
     onednn_view bias_view = per_channel(l, bias, how->rank);
     onednn_call_matmul(call, whole(&l->input.rows, how->rank), onednn_with_rank(weights, how->rank),
-                       how->form != DEQUANTIZED_NOW, biased ? &bias_view : NULL,
-                       whole(&l->out, how->rank));
+                       !how->plain, biased ? &bias_view : NULL, whole(&l->out, how->rank));
     onednn_call_add(call, ONEDNN_MATMUL);
     onednn_plan_release(&temporary);
 }

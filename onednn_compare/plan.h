@@ -21,7 +21,7 @@ typedef struct {
     llm_layer layer;
     int threads;
     bool fused;
-    bool quick;
+    long way; /* which of the optimised ways to take, counting round; -1 for the fastest */
 } onednn_context;
 
 /* What a step's time counts as. */

@@ -84,6 +84,15 @@ static void destroy(void *prepared) {
     free(c);
 }
 
+static long way_for(const llm_setup *setup) {
+    for (size_t i = 0; i < setup->param_count; i++) {
+        if (strcmp(setup->params[i].name, "way") == 0) {
+            return setup->params[i].value;
+        }
+    }
+    return setup->quick ? 0 : -1;
+}
+
 static llm_status prepare(const llm_data *data, llm_layer layer, const llm_setup *setup, bool fused,
                           llm_case_info *info, void **prepared) {
     prepared_case *c = calloc(1, sizeof *c);
@@ -94,7 +103,7 @@ static llm_status prepare(const llm_data *data, llm_layer layer, const llm_setup
     c->context = (onednn_context){.allocator = setup->allocator,
                                   .layer = layer,
                                   .fused = fused && layer == LLM_TASK,
-                                  .quick = setup->quick};
+                                  .way = way_for(setup)};
     c->plan = onednn_plan_start(&c->context, ONEDNN_REAL);
     open_context(c, setup);
     if (c->plan.status == LLM_OK) {

@@ -78,25 +78,24 @@ static onednn_view by_group(onednn_plan *plan, const amx_plain_weights *weights,
     return ONEDNN_DENSE(type, out, groups, n);
 }
 
-/* code - 8 in two's complement, which needs no zero point. */
-static const void *signed_codes(onednn_plan *temporary, const amx_plain_weights *weights) {
+static const void *copy_codes(onednn_plan *holder, const amx_plain_weights *weights, uint8_t flip) {
     size_t bytes = weights->n * weights->stride / 2;
-    uint8_t *codes = onednn_buffer(temporary, bytes);
+    uint8_t *codes = onednn_cold_buffer(holder, bytes);
     if (codes) {
 #pragma omp parallel for simd
         for (size_t i = 0; i < bytes; i++) {
-            codes[i] = ((const uint8_t *)weights->values)[i] ^ 0x88;
+            codes[i] = ((const uint8_t *)weights->values)[i] ^ flip;
         }
     }
     return codes;
 }
 
-onednn_view onednn_decompression(onednn_call *call, onednn_plan *temporary,
+onednn_view onednn_decompression(onednn_call *call, onednn_plan *holder,
                                  const amx_plain_weights *weights, bool wide_scales) {
     enum { ALONG_K_AND_N = 3 };
     onednn_plan *plan = call->plan;
     bool mx = weights->format == AMX_FORMAT_MXFP4;
-    call->refused |= weights->k % weights->group != 0 || (mx && wide_scales);
+    call->refused |= weights->k % weights->group != 0 || weights->n % 2 != 0 || (mx && wide_scales);
 
     dnnl_dims_t group = {(dnnl_dim_t)weights->group, 1};
     dnnl_data_type_t scale_type = mx ? dnnl_e8m0 : wide_scales ? dnnl_f32 : dnnl_bf16;
@@ -108,21 +107,22 @@ onednn_view onednn_decompression(onednn_call *call, onednn_plan *temporary,
     onednn_call_arg(call, DNNL_ARG_ATTR_SCALES | DNNL_ARG_WEIGHTS,
                     by_group(plan, weights, SCALES, scale_type, wide_scales));
     if (mx) {
-        return onednn_weights_view(weights, dnnl_f4_e2m1, weights->values);
+        return onednn_weights_view(weights, dnnl_f4_e2m1, copy_codes(holder, weights, 0));
     }
     if (!weights->zeros) {
-        return onednn_weights_view(weights, dnnl_s4, signed_codes(temporary, weights));
+        /* code - 8 in two's complement, which needs no zero point. */
+        return onednn_weights_view(weights, dnnl_s4, copy_codes(holder, weights, 0x88));
     }
     onednn_call_check(call, dnnl_primitive_attr_set_zero_points(call->attr, DNNL_ARG_WEIGHTS,
                                                                 ALONG_K_AND_N, 2, group, dnnl_u8));
     onednn_call_arg(call, DNNL_ARG_ATTR_ZERO_POINTS | DNNL_ARG_WEIGHTS,
                     by_group(plan, weights, ZEROS, dnnl_u8, false));
-    return onednn_weights_view(weights, dnnl_u4, weights->values);
+    return onednn_weights_view(weights, dnnl_u4, copy_codes(holder, weights, 0));
 }
 #else
-onednn_view onednn_decompression(onednn_call *call, onednn_plan *temporary,
+onednn_view onednn_decompression(onednn_call *call, onednn_plan *holder,
                                  const amx_plain_weights *weights, bool wide_scales) {
-    (void)temporary, (void)wide_scales;
+    (void)holder, (void)wide_scales;
     call->refused = true;
     return onednn_weights_view(weights, dnnl_u8, NULL);
 }

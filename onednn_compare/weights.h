@@ -15,8 +15,8 @@ const float *onednn_compensation(onednn_plan *plan, const amx_plain_weights *wei
                                  int zero_point);
 
 /* Sets up oneDNN's own decompression of 4-bit weights, with scales widened to FP32 or as they are
- * stored. Returns the codes, which may be in `temporary`. */
-onednn_view onednn_decompression(onednn_call *call, onednn_plan *temporary,
+ * stored. Returns the codes, in a cold buffer of `holder`. */
+onednn_view onednn_decompression(onednn_call *call, onednn_plan *holder,
                                  const amx_plain_weights *weights, bool wide_scales);
 
 /* Makes the plain arrays themselves cold, for a step that reads them. */

@@ -36,6 +36,58 @@ static llm_problem aligned_problem(llm_task task, const char *format, size_t tok
     return problem;
 }
 
+/* Timing may pick any of them. */
+static void every_way_is_right(void **state) {
+    (void)state;
+    enum { MOST_WAYS = 12 };
+    llm_setup setup = make_setup(isa, 2);
+    llm_param way = {"way", 0};
+    setup.params = &way;
+    setup.param_count = 1;
+    for (; way.value < MOST_WAYS; way.value++) {
+        for (size_t f = 0; llm_format_at(f); f++) {
+            for (size_t tokens = 1; tokens <= 19; tokens += 18) {
+                llm_problem problem = aligned_problem(LLM_BLOCK, llm_format_at(f)->name, tokens);
+                assert_case_right(&onednn_fused_provider, &problem, LLM_TASK, &setup);
+                problem.task = LLM_PROJ_V;
+                assert_case_right(&onednn_provider, &problem, LLM_OP, &setup);
+            }
+        }
+        llm_problem problem = aligned_problem(LLM_SDPA, "bf16", 259);
+        for (llm_layer layer = 0; way.value < MOST_WAYS / 2 && llm_layer_name(layer); layer++) {
+            assert_case_right(&onednn_fused_provider, &problem, layer, &setup);
+        }
+    }
+}
+
+static void a_timed_choice_is_right(void **state) {
+    (void)state;
+    llm_setup setup = make_setup(isa, 1);
+    setup.quick = false;
+    for (size_t f = 0; llm_format_at(f)->by_default; f++) {
+        llm_problem problem = aligned_problem(LLM_BLOCK, llm_format_at(f)->name, 3);
+        llm_case_info first = assert_case_right(&onednn_fused_provider, &problem, LLM_TASK, &setup);
+        llm_case_info again = assert_case_right(&onednn_fused_provider, &problem, LLM_TASK, &setup);
+        assert_string_equal(first.impl, again.impl);
+        assert_string_equal(first.note, again.note);
+    }
+}
+
+static void int4_is_decompressed_by_onednn(void **state) {
+    (void)state;
+    if (onednn_warning() || isa == AMX_ISA_GENERIC) {
+        skip();
+    }
+    llm_setup setup = make_setup(isa, 1);
+    for (size_t f = 0; llm_format_at(f); f++) {
+        llm_problem problem = aligned_problem(LLM_MLP, llm_format_at(f)->name, 3);
+        if (problem.format->weights == AMX_FORMAT_INT4) {
+            llm_case_info info = assert_case_right(&onednn_provider, &problem, LLM_OP, &setup);
+            assert_null(strstr(info.note, "dequantises"));
+        }
+    }
+}
+
 static void matmuls_run_on_the_best_unit(void **state) {
     (void)state;
     if (onednn_warning()) {
@@ -144,6 +196,9 @@ int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_case_is_right),
         cmocka_unit_test(one_sequence_with_no_context_is_right),
+        cmocka_unit_test(every_way_is_right),
+        cmocka_unit_test(a_timed_choice_is_right),
+        cmocka_unit_test(int4_is_decompressed_by_onednn),
         cmocka_unit_test(matmuls_run_on_the_best_unit),
         cmocka_unit_test(stand_ins_are_noted),
         cmocka_unit_test(weights_and_cache_are_cold),
