@@ -5,8 +5,10 @@
 #include <stdio.h>
 
 /* In standard deviations of the error that the format allows: the limit for one element, and that
- * for the root mean square of a long row, which finds a small fault in many elements. */
-static const double ELEMENT_LIMIT = 8, ROW_LIMIT = 1.5;
+ * for the root mean square of a long run, which finds a small fault in many elements. */
+static const double ELEMENT_LIMIT = 8, RUN_LIMIT = 1.5;
+
+enum { TILE_COLUMNS = 16 };
 
 typedef struct {
     const llm_expected *expected;
@@ -69,30 +71,32 @@ static double root_mean_square(const exact_matrix *x) {
     return squares > 0 ? sqrt(squares / (double)count) : 1;
 }
 
-static void compare(const checker *c, const exact_matrix *x, size_t row, double size,
-                    const char *place) {
+/* Checks columns `first` to `end` of a row, each alone and then together. */
+static void compare(const checker *c, const exact_matrix *x, size_t row, size_t first, size_t end,
+                    double size, const char *place) {
     llm_verdict *verdict = c->verdict;
-    double deviations = 0, columns = (double)x->columns;
-    for (size_t column = 0; column < x->columns; column++) {
-        double wanted = x->value[row * x->columns + column];
+    const double *wanted = x->value + row * x->columns;
+    double deviations = 0, count = (double)(end - first);
+    for (size_t column = first; column < end; column++) {
         double variance = x->variance[row * x->columns + column] + c->rounding[column];
-        double error = fabs(c->found[column] - wanted), allowed = ELEMENT_LIMIT * sqrt(variance);
+        double error = fabs(c->found[column] - wanted[column]);
+        double allowed = ELEMENT_LIMIT * sqrt(variance);
         verdict->error = fmax(verdict->error, error / size);
         verdict->tolerance = fmax(verdict->tolerance, allowed / size);
         deviations += variance > 0 ? error * error / variance : 0;
         if (error > allowed && first_fault(verdict)) {
             snprintf(verdict->note, sizeof verdict->note,
                      "%s, %s, column %zu: %.10g, expected %.10g within %.3g", c->expected->name,
-                     place, column, c->found[column], wanted, allowed);
+                     place, column, c->found[column], wanted[column], allowed);
         }
     }
-    /* A short row's mean is less certain: at one column, this is no stricter than the above. */
-    double limit = ROW_LIMIT + ELEMENT_LIMIT / sqrt(columns), spread = sqrt(deviations / columns);
+    /* The mean of few errors is less certain: for one, this is no stricter than the above. */
+    double limit = RUN_LIMIT + ELEMENT_LIMIT / sqrt(count), spread = sqrt(deviations / count);
     if (spread > limit && first_fault(verdict)) {
         snprintf(verdict->note, sizeof verdict->note,
-                 "%s, %s: its errors are %.1f times what rounding explains; column 0 is %.10g, "
-                 "expected %.10g",
-                 c->expected->name, place, spread, c->found[0], x->value[row * x->columns]);
+                 "%s, %s, columns %zu to %zu: %.1f times the error that rounding explains; the "
+                 "first is %.6g, expected %.6g",
+                 c->expected->name, place, first, end - 1, spread, c->found[first], wanted[first]);
     }
 }
 
@@ -109,7 +113,10 @@ static void check_rows(const checker *c, const exact_matrix *x, bool checksums) 
             snprintf(place, sizeof place, "row %zu", first);
         }
         gather(c, first, end, checksums);
-        compare(c, x, i, size, place);
+        compare(c, x, i, 0, x->columns, size, place);
+        for (size_t column = 0; column + TILE_COLUMNS <= x->columns; column += TILE_COLUMNS) {
+            compare(c, x, i, column, column + TILE_COLUMNS, size, place);
+        }
     }
 }
 
