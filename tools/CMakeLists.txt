@@ -1,0 +1,17 @@
+add_subdirectory(hazards)
+
+# All of the command but its main and its table of providers, so that tests can bring their own.
+file(GLOB sources CONFIGURE_DEPENDS cli/*.c machine/*.c measure/*.c report/*.c)
+list(FILTER sources EXCLUDE REGEX "/cli/(main|providers)\\.c$")
+add_library(amx_mfu_tools STATIC ${sources})
+target_compile_definitions(amx_mfu_tools PUBLIC _GNU_SOURCE)
+target_include_directories(amx_mfu_tools PUBLIC "${PROJECT_SOURCE_DIR}")
+target_link_libraries(amx_mfu_tools
+    PUBLIC llm_tasks amx deps::hwloc deps::jsonc OpenMP::OpenMP_C m
+    PRIVATE hazards amx_mfu_build_info)
+amx_mfu_warnings(amx_mfu_tools)
+
+add_executable(amx-mfu cli/main.c cli/providers.c)
+target_link_libraries(amx-mfu PRIVATE amx_mfu_tools onednn_compare)
+set_target_properties(amx-mfu PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
+amx_mfu_warnings(amx-mfu)

@@ -1,0 +1,72 @@
+/* Every flag of every command. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+typedef enum {
+    FLAG_MODEL,
+    FLAG_TASK,
+    FLAG_PHASE,
+    FLAG_TOKENS,
+    FLAG_CONTEXT,
+    FLAG_BATCH,
+    FLAG_M,
+    FLAG_N,
+    FLAG_K,
+    FLAG_FORMAT,
+    FLAG_LAYER,
+    FLAG_PROVIDER,
+    FLAG_KERNEL,
+    FLAG_SET,
+    FLAG_CACHE,
+    FLAG_FULL,
+    FLAG_THREADS,
+    FLAG_CPUS,
+    FLAG_SMT,
+    FLAG_MEM,
+    FLAG_PAGES,
+    FLAG_ISA,
+    FLAG_TIME,
+    FLAG_SEED,
+    FLAG_REHEARSE,
+    FLAG_OUTPUT,
+    FLAG_OUT,
+    FLAG_COUNT,
+} flag;
+
+typedef uint64_t flag_set;
+#define FLAG_BIT(which) ((flag_set)1 << (which))
+/* From `first` to `last`, both included. */
+#define FLAG_RANGE(first, last) (FLAG_BIT((last) + 1) - FLAG_BIT(first))
+
+#define FLAGS_OF_TASKS FLAG_RANGE(FLAG_MODEL, FLAG_BATCH)
+#define FLAGS_OF_SHAPES FLAG_RANGE(FLAG_M, FLAG_K)
+#define FLAGS_OF_CASES (FLAG_RANGE(FLAG_FORMAT, FLAG_SET) | FLAG_BIT(FLAG_SEED))
+#define FLAGS_OF_MACHINE FLAG_RANGE(FLAG_THREADS, FLAG_ISA)
+#define FLAGS_OF_TIMING (FLAG_BIT(FLAG_CACHE) | FLAG_BIT(FLAG_TIME) | FLAG_BIT(FLAG_REHEARSE))
+#define FLAGS_OF_OUTPUT FLAG_RANGE(FLAG_OUTPUT, FLAG_OUT)
+
+typedef enum {
+    TAKES_NOTHING,
+    TAKES_WORD,
+    TAKES_NAME,
+    TAKES_NAMES, /* a comma list, or "all" */
+    TAKES_NUMBER,
+    TAKES_NUMBERS,
+    TAKES_SETTING, /* NAME=NUMBERS */
+} flag_kind;
+
+typedef struct {
+    const char *name, *value, *help;
+    flag_kind kind;
+    const char *(*name_at)(size_t index); /* the choices in turn; NULL past the last */
+    long long lowest, highest;
+} flag_info;
+
+const flag_info *flag_info_of(flag which);
+
+/* The values of some choices. Those of --kernel go on with the variants in turn. */
+enum { KERNEL_DEFAULT, KERNEL_ALL, KERNEL_FIRST_VARIANT };
+enum { CACHE_HOT, CACHE_COLD };
+enum { PAGES_HUGE, PAGES_SMALL };

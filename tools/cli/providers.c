@@ -1,0 +1,21 @@
+#include "tools/cli/providers.h"
+
+#include "onednn_compare/providers.h"
+#include "tools/report/text.h"
+
+static const struct {
+    const llm_provider *provider;
+    const char *(*warning)(void);
+} providers[] = {
+    {&llm_native_provider, NULL},
+    {&onednn_provider, onednn_warning},
+    {&onednn_fused_provider, onednn_warning},
+};
+
+const llm_provider *provider_at(size_t index) {
+    return index < COUNT_OF(providers) ? providers[index].provider : NULL;
+}
+
+const char *provider_warning(size_t index) {
+    return providers[index].warning ? providers[index].warning() : NULL;
+}

@@ -1,0 +1,16 @@
+/* Turns what was found into records. docs/records.md lists their fields. */
+#pragma once
+
+#include "tools/cli/session.h"
+
+/* The build, the machine, and the placement that the current team obtained. */
+record *context_record(session *now);
+
+/* The case's team must be the current one. */
+record *result_record(const session *now, const outcome *result);
+
+/* Sets model, task, format, phase, tokens, context, batch, m, n and k. */
+void record_set_problem(record *out, const llm_problem *problem);
+
+/* The shell command that runs this case alone. */
+text repro_command(const session *now, const outcome *result);

@@ -1,0 +1,196 @@
+#include "tools/cli/request.h"
+
+#include <stdlib.h>
+
+void request_add_choices(text *out, flag which) {
+    const flag_info *info = flag_info_of(which);
+    for (size_t i = 0; info->name_at(i); i++) {
+        text_add(out, "%s%s", i ? ", " : "", info->name_at(i));
+    }
+}
+
+static bool spells(const char *at, size_t length, const char *name) {
+    return strlen(name) == length && strncmp(at, name, length) == 0;
+}
+
+/* Refuses a name, and frees the choices. */
+static bool refuse_name(fault *why, const char *what, const char *at, size_t length,
+                        text *choices) {
+    fault_set(why, "%s '%.*s'; choose from %s", what, length < 60 ? (int)length : 60, at,
+              text_of(choices));
+    text_free(choices);
+    return false;
+}
+
+static bool add_name(flag which, const char *at, size_t length, numbers *list, fault *why) {
+    const flag_info *info = flag_info_of(which);
+    const bool all = spells(at, length, "all") && info->kind == TAKES_NAMES && which != FLAG_KERNEL;
+    bool found = false;
+    for (size_t i = 0; info->name_at(i); i++) {
+        if (all || spells(at, length, info->name_at(i))) {
+            found = true;
+            /* A provider can be its own rival. */
+            if ((which == FLAG_PROVIDER && !all) || !numbers_has(list, (long long)i)) {
+                numbers_add(list, (long long)i);
+            }
+        }
+    }
+    if (found) {
+        return true;
+    }
+    text choices = {0};
+    request_add_choices(&choices, which);
+    return refuse_name(why, label_of("%s: unknown name", info->name).text, at, length, &choices);
+}
+
+static bool add_names(flag which, const char *words, numbers *list, fault *why) {
+    for (const char *at = words;; at++) {
+        const size_t length = strcspn(at, ",");
+        if (!add_name(which, at, length, list, why)) {
+            return false;
+        }
+        at += length;
+        if (!*at) {
+            return true;
+        }
+    }
+}
+
+static bool add_setting(request *asked, const char *words, fault *why) {
+    const size_t length = strcspn(words, "=");
+    const amx_param_info *param;
+    text choices = {0};
+    for (size_t i = 0; (param = amx_param_at(i)) && !spells(words, length, param->name); i++) {
+        text_item(&choices, ", ", "%s", param->name);
+    }
+    if (!param) {
+        return refuse_name(why, "--set: unknown parameter", words, length, &choices);
+    }
+    text_free(&choices);
+    if (!words[length]) {
+        return refuse(why, "--set: %s needs values from %ld to %ld, as in %s=%ld", param->name,
+                      param->lowest, param->highest, param->name, param->lowest);
+    }
+    size_t at = 0;
+    while (at < asked->setting_count && asked->settings[at].name != param->name) {
+        at++;
+    }
+    if (at == MOST_PARAMS) {
+        return refuse(why, "--set: more than %d parameters", MOST_PARAMS);
+    }
+    asked->setting_count += at == asked->setting_count;
+    asked->settings[at].name = param->name;
+    return numbers_parse(label_of("--set %s", param->name).text, words + length + 1, param->lowest,
+                         param->highest, &asked->settings[at].values, why);
+}
+
+static bool read_seconds(const char *words, double *seconds, fault *why) {
+    enum { MOST_SECONDS = 86400 };
+    char *end;
+    *seconds = strtod(words, &end);
+    if (end == words || *end || !(*seconds > 0 && *seconds <= MOST_SECONDS)) {
+        return refuse(why,
+                      "--time: cannot use '%.60s'; give seconds above 0 and up to %d, as in 0.5",
+                      words, MOST_SECONDS);
+    }
+    return true;
+}
+
+static bool read_value(request *asked, flag which, const char *words, fault *why) {
+    const flag_info *info = flag_info_of(which);
+    numbers *list = &asked->list[which];
+    switch (info->kind) {
+    case TAKES_NAME:
+        list->count = 0;
+        return add_name(which, words, strlen(words), list, why);
+    case TAKES_NAMES:
+        return add_names(which, words, list, why);
+    case TAKES_NUMBER:
+        list->count = 0;
+        return numbers_parse(info->name, words, info->lowest, info->highest, list, why) &&
+               (list->count == 1 || refuse(why, "%s takes one number", info->name));
+    case TAKES_NUMBERS:
+        return numbers_parse(info->name, words, info->lowest, info->highest, list, why);
+    case TAKES_SETTING:
+        return add_setting(asked, words, why);
+    default:
+        return which != FLAG_TIME || read_seconds(words, &asked->seconds, why);
+    }
+}
+
+/* Finds the flag that a word begins with, and any value that is joined to it. */
+static bool find_flag(const char *command, flag_set allowed, const char *word, flag *which,
+                      const char **joined, fault *why) {
+    const bool is_short = word[0] == '-' && word[1] && word[1] != '-';
+    const size_t length = is_short ? 2 : strcspn(word, "=");
+    *joined = word[length] ? word + length + (word[length] == '=') : NULL;
+    text choices = {0};
+    for (*which = 0; *which < FLAG_COUNT; ++*which) {
+        if (allowed & FLAG_BIT(*which)) {
+            if (spells(word, length, flag_info_of(*which)->name)) {
+                text_free(&choices);
+                return true;
+            }
+            text_item(&choices, ", ", "%s", flag_info_of(*which)->name);
+        }
+    }
+    return refuse_name(why, label_of("%s has no flag", command).text, word, strlen(word), &choices);
+}
+
+bool request_parse(request *asked, const char *command, flag_set allowed, char *const *words,
+                   fault *why) {
+    while (*words) {
+        flag which;
+        const char *value;
+        if (!find_flag(command, allowed, *words++, &which, &value, why)) {
+            return false;
+        }
+        const flag_info *info = flag_info_of(which);
+        if (info->kind == TAKES_NOTHING) {
+            if (value) {
+                return refuse(why, "%s takes no value", info->name);
+            }
+            value = "";
+        } else if (!value) {
+            if (!*words || strncmp(*words, "--", 2) == 0) {
+                return refuse(why, "%s needs a value: %s %s", info->name, info->name, info->value);
+            }
+            value = *words++;
+        }
+        asked->word[which] = value;
+        if (!read_value(asked, which, value, why)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+void request_free(request *asked) {
+    for (flag which = 0; which < FLAG_COUNT; which++) {
+        numbers_free(&asked->list[which]);
+    }
+    for (size_t i = 0; i < asked->setting_count; i++) {
+        numbers_free(&asked->settings[i].values);
+    }
+}
+
+void request_default(request *asked, flag which, const char *words) {
+    fault why;
+    if (!asked->list[which].count && !read_value(asked, which, words, &why)) {
+        say("a built-in default is wrong: %s", why.message);
+        abort();
+    }
+}
+
+long long request_value(const request *asked, flag which, long long otherwise) {
+    return asked->list[which].count ? asked->list[which].values[0] : otherwise;
+}
+
+bool request_gave_any(const request *asked, flag_set flags) {
+    for (flag which = 0; which < FLAG_COUNT; which++) {
+        if ((flags & FLAG_BIT(which)) && asked->word[which]) {
+            return true;
+        }
+    }
+    return false;
+}

@@ -1,0 +1,56 @@
+/* What every command has to hand, and the steps that those which run cases share. */
+#pragma once
+
+#include "tools/cli/grid.h"
+#include "tools/measure/runner.h"
+#include "tools/report/output.h"
+#include "tools/report/progress.h"
+
+typedef struct session session;
+
+typedef struct {
+    const char *name;
+    const char *summary;
+    const char *details;  /* a paragraph for --help, with the defaults */
+    const char *examples; /* arguments, one command a line */
+    flag_set flags;
+    const view *layout;
+    /* False for bad input, which must be found before session_open_output. */
+    bool (*run)(session *now, fault *why);
+} command;
+
+struct session {
+    const command *doing;
+    char *const *argv;
+    request asked;
+    amx_engine *engine;
+    host machine;  /* for a command that takes the flags of placement */
+    bool emulated; /* so nothing may be timed */
+    runner run;
+    output *out;
+    progress bar;
+    llm_problem latest; /* the one last begun */
+    bool any_bad;       /* a case was wrong or failed */
+};
+
+/* Reads the flags, and looks at the machine. Call session_close whether or not it succeeds. */
+bool session_open(session *now, const command *doing, char *const *argv, char *const *flags,
+                  fault *why);
+/* False if the output could not be written. */
+bool session_close(session *now, fault *why);
+
+/* Gives --threads its default, and checks it. */
+bool session_default_threads(session *now, fault *why);
+
+bool session_open_output(session *now, fault *why);
+
+/* Opens the output, starts the largest team that --threads names, and reports the context. */
+bool session_begin(session *now, fault *why);
+
+/* Refuses jobs that memory cannot hold. Else begins, and runs them. With `sections`, each model,
+ * phase and format is shown as soon as it has finished. */
+bool session_run(session *now, const grid *all, bool sections, fault *why);
+
+/* Gives a command that compares its default threads, providers and `kernels`, and sets the rivals.
+ */
+bool session_compare(session *now, const char *kernels, grid *all, job *pattern, fault *why);

@@ -1,0 +1,13 @@
+/* One stage of one job: its rivals are checked, and then timed in shared rounds. For runner.c. */
+#pragma once
+
+#include "tools/measure/runner.h"
+
+llm_setup contest_setup(const runner *run, int threads);
+
+/* The memory that the job takes whichever rivals run. */
+double contest_shared_bytes(const runner *run, const job *work);
+double contest_rival_bytes(const runner *run, const job *work, stage at, const rival *who);
+
+/* `results` come from outcome_new, one for each rival. */
+void contest_run(runner *run, const llm_data *data, outcome *results);

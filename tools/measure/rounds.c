@@ -1,0 +1,93 @@
+#include "tools/measure/rounds.h"
+
+#include "tools/report/text.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+/* A longer call refills the caches in a negligible part of its time, and needs no warm-up. */
+#define LONG_CALL_SECONDS 0.05
+/* A hot sample is a batch of calls, which the clock's own cost does not disturb. */
+enum { SAMPLES_IN_BUDGET = 200, MOST_CALLS_IN_SAMPLE = 1 << 20, MOST_ROUNDS = 1 << 20 };
+
+/* The mean time of `calls` calls, back to back. */
+static double time_calls(const rounds_rig *rig, entrant *runner, size_t calls) {
+    const double start = rig->now();
+    for (size_t call = 0; call < calls && runner->status == LLM_OK; call++) {
+        runner->status = runner->provider->run(runner->prepared, runner->info);
+    }
+    const double seconds = (rig->now() - start) / (double)calls;
+    runner->call_seconds = runner->call_seconds > 0 ? fmin(runner->call_seconds, seconds) : seconds;
+    return seconds;
+}
+
+double rounds_call(const rounds_rig *rig, llm_layer layer, entrant *runner) {
+    if (layer != LLM_KERNEL) {
+        runner->provider->refresh(runner->prepared);
+    }
+    return time_calls(rig, runner, 1);
+}
+
+static double sample_hot(const rounds_rig *rig, const rounds_plan *plan, entrant *runner) {
+    /* A rival, or the bandwidth loop, has had the caches since this entrant's last turn. */
+    if (runner->call_seconds < LONG_CALL_SECONDS) {
+        rounds_call(rig, plan->layer, runner);
+    }
+    const double fit = plan->seconds / SAMPLES_IN_BUDGET / runner->call_seconds;
+    const size_t calls = (size_t)fmin(fmax(fit, 1), MOST_CALLS_IN_SAMPLE);
+    if (plan->layer == LLM_KERNEL) {
+        return time_calls(rig, runner, calls);
+    }
+    double total = 0;
+    for (size_t call = 0; call < calls && runner->status == LLM_OK; call++) {
+        total += rounds_call(rig, plan->layer, runner);
+    }
+    return total / (double)calls;
+}
+
+static double sample(const rounds_rig *rig, const rounds_plan *plan, entrant *runner) {
+    if (!plan->cold) {
+        return sample_hot(rig, plan, runner);
+    }
+    rig->flush(runner->info->cold, runner->info->cold_count);
+    return rounds_call(rig, plan->layer, runner);
+}
+
+/* Rounds go on until the budget is spent, and a little longer if that lets every entrant have gone
+ * first equally often. */
+static bool enough(size_t rounds, size_t count, double spent_share) {
+    const bool balanced = rounds % count == 0;
+    return rounds >= MOST_ROUNDS ||
+           (rounds >= LEAST_ROUNDS && spent_share >= (balanced ? 1 : 1.25));
+}
+
+void rounds_run(const rounds_rig *rig, const rounds_plan *plan, entrant *entrants, size_t count) {
+    double **samples = must_allocate(count, sizeof *samples);
+    double spent = 0, spent_share = 0;
+    size_t left = count;
+    for (size_t round = 0; left && !enough(round, count, spent_share); round++) {
+        rig->between(rig->context, fmin(spent_share, (double)round / LEAST_ROUNDS));
+        const double start = rig->now();
+        left = 0;
+        for (size_t turn = 0; turn < count; turn++) {
+            const size_t i = (round + turn) % count;
+            entrant *runner = &entrants[i];
+            if (runner->status == LLM_OK) {
+                const double seconds = sample(rig, plan, runner);
+                samples[i] = must_grow(samples[i], runner->samples, sizeof(double));
+                samples[i][runner->samples++] = seconds;
+                left += runner->status == LLM_OK;
+            }
+        }
+        spent += rig->now() - start;
+        spent_share = plan->seconds > 0 ? spent / (plan->seconds * (double)count) : INFINITY;
+    }
+    rig->between(rig->context, 1);
+    for (size_t i = 0; i < count; i++) {
+        entrant *runner = &entrants[i];
+        runner->samples = runner->status == LLM_OK ? runner->samples : 0;
+        runner->seconds = stats_summarize(samples[i], runner->samples);
+        free(samples[i]);
+    }
+    free(samples);
+}

@@ -1,0 +1,53 @@
+/* Runs jobs: makes the data, checks every case, times those that are right, and reports them. */
+#pragma once
+
+#include "tools/measure/job.h"
+#include "tools/measure/rounds.h"
+
+typedef enum {
+    RUN_TIMED,
+    RUN_CHECKED,   /* each case runs once, alone */
+    RUN_REHEARSED, /* the timed path at its shortest, with the figures thrown away */
+} run_mode;
+
+/* Any of these may be NULL. */
+typedef struct {
+    /* Around a case's set-up, first run and check. */
+    void (*before_check)(void *context, const outcome *result);
+    void (*after_check)(void *context, outcome *result);
+    /* A job's outcomes, stage by stage and rival by rival, while its team is still the current. */
+    void (*report)(void *context, const outcome *results, size_t count);
+    void (*progress)(void *context, double done, const char *step);
+    /* False stops the run before the next job. */
+    bool (*proceed)(void *context, const job *next);
+    void *context;
+} run_hooks;
+
+typedef struct {
+    host *machine;
+    const amx_engine *engine; /* within the cap, with no kernel named */
+    amx_isa isa;              /* the cap */
+    run_mode mode;
+    bool guard_pages;
+    double seconds; /* for each case */
+    uint64_t seed;
+    double (*now)(void);
+    run_hooks hooks;
+
+    /* The runner's own. */
+    roofs *limits;
+    double sampled_at;
+    double done, share; /* of the whole run: finished, and in the rounds now under way */
+    label step;
+} runner;
+
+/* Moves to a team of this size, and finds its roofs unless the mode times nothing. */
+void runner_use_threads(runner *run, int threads);
+
+/* The least memory in which the job can run: with one rival at a time. */
+double runner_bytes(const runner *run, const job *work);
+
+/* A block's tasks are measured only once if their jobs come just before the block's. */
+void runner_run(runner *run, const job *jobs, size_t count);
+
+void runner_close(runner *run);

@@ -1,0 +1,20 @@
+/* The layouts of the commands' records, for people. */
+#pragma once
+
+#include "tools/report/output.h"
+
+/* `result` records of one model, phase and format, with each problem's together. */
+extern const view view_results;
+/* `result` and `hazard` records: a count for each variant, then what was found. */
+extern const view view_check;
+/* The context, and `peak` records. */
+extern const view view_machine;
+/* `kernel` and `param` records. */
+extern const view view_kernels;
+/* `model` records, each followed by its `task` records. */
+extern const view view_tasks;
+
+/* Opens a page with the CPU, the unit and the placement, unless it has been opened. */
+void view_head(page *out);
+/* Lists the first few wrong or failed results, each with the command that reruns it. */
+void view_failures(page *out, record *const *rows, size_t count);
