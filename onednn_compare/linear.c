@@ -145,13 +145,9 @@ static const float *set_int8_attributes(onednn_call *call, const linear *l, cons
 static void add_matmul(onednn_call *call, const linear *l, const recipe *how, bool biased,
                        const float *bias) {
     onednn_plan *plan = call->plan;
-    onednn_plan temporary = onednn_plan_start(plan->context, plan->purpose);
-    temporary.stage = ONEDNN_NOW;
-    temporary.status = plan->status;
+    onednn_plan temporary = onednn_temporary(plan);
     onednn_view weights = weights_operand(call, &temporary, &l->weights, how);
-    if (temporary.status != LLM_OK) {
-        onednn_fail(plan, temporary.status, temporary.info.note);
-    }
+    onednn_pass_failure(&temporary, plan);
     onednn_view bias_view = per_channel(l, bias, how->rank);
     onednn_call_matmul(call, whole(&l->input.rows, how->rank), onednn_with_rank(weights, how->rank),
                        !how->plain, biased ? &bias_view : NULL, whole(&l->out, how->rank));

@@ -69,7 +69,7 @@ static onednn_view as_bytes(onednn_view view) {
 
 void onednn_copy(onednn_plan *plan, onednn_view in, onednn_view out) {
     /* Without BF16 arithmetic, oneDNN generates no code even to copy that type. */
-    bool bytes = in.type == dnnl_bf16 && out.type == in.type && plan->context->compute != AMX_BF16;
+    bool bytes = in.type == dnnl_bf16 && plan->context->compute != AMX_BF16;
     onednn_call call = onednn_call_start(plan);
     onednn_call_reorder(&call, bytes ? as_bytes(in) : in, bytes ? as_bytes(out) : out);
     onednn_call_add(&call, ONEDNN_REORDER);

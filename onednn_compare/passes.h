@@ -17,7 +17,7 @@ typedef struct {
     const amx_matrix *multiply, *add;
 } onednn_epilogue;
 
-/* Between views of one shape. A change of type may be slow, so it is for untimed stages. */
+/* Between views of one type and shape. */
 void onednn_copy(onednn_plan *plan, onednn_view in, onednn_view out);
 /* `view` itself if it is dense, or else a dense copy. */
 onednn_view onednn_gather(onednn_plan *plan, onednn_view view);

@@ -46,6 +46,19 @@ void onednn_fail(onednn_plan *plan, llm_status status, const char *cause) {
     }
 }
 
+onednn_plan onednn_temporary(const onednn_plan *parent) {
+    onednn_plan temporary = onednn_plan_start(parent->context, parent->purpose);
+    temporary.stage = ONEDNN_NOW;
+    temporary.status = parent->status;
+    return temporary;
+}
+
+void onednn_pass_failure(const onednn_plan *temporary, onednn_plan *parent) {
+    if (temporary->status != LLM_OK) {
+        onednn_fail(parent, temporary->status, temporary->info.note);
+    }
+}
+
 void onednn_add_step(onednn_plan *plan, onednn_step *step) {
     if (!step) {
         onednn_fail(plan, LLM_FAILED, "out of memory");

@@ -79,6 +79,10 @@ bool onednn_plan_run(const onednn_plan *plan, onednn_stage stage);
 bool onednn_is_live(const onednn_plan *plan);
 void onednn_fail(onednn_plan *plan, llm_status status, const char *cause);
 
+/* A plan for one-time work on `parent`'s behalf, whose buffers can be released early. */
+onednn_plan onednn_temporary(const onednn_plan *parent);
+void onednn_pass_failure(const onednn_plan *temporary, onednn_plan *parent);
+
 /* The plan takes over `step`. NULL stands for a failed malloc. */
 void onednn_add_step(onednn_plan *plan, onednn_step *step);
 

@@ -101,16 +101,17 @@ static onednn_view make_cache(const graph *g, const amx_bf16 *source, size_t fil
     const llm_problem *problem = g->problem;
     amx_matrix rows = given(AMX_BF16, source, problem->batch * (problem->context + problem->tokens),
                             problem->model->kv_heads * problem->model->head_dim);
-    onednn_view plain = heads_of(g, rows), wanted = plain;
-    wanted.type = onednn_type(g->compute);
-    onednn_view cache = onednn_buffer_like(g->plan, &wanted);
+    onednn_plan temporary = onednn_temporary(g->plan);
+    onednn_view plain = heads_of(g, onednn_convert(&temporary, rows, g->compute));
+    onednn_view cache = onednn_buffer_like(g->plan, &plain);
+    if (filled && cache.data) {
+        onednn_copy(&temporary, onednn_slice(plain, 2, 0, filled),
+                    onednn_slice(cache, 2, 0, filled));
+    }
+    onednn_pass_failure(&temporary, g->plan);
+    onednn_plan_release(&temporary);
     if (g->compute == AMX_F32) {
         onednn_note(g->plan, "FP32 KV cache");
-    }
-    if (filled) {
-        g->plan->stage = ONEDNN_NOW;
-        onednn_copy(g->plan, onednn_slice(plain, 2, 0, filled), onednn_slice(cache, 2, 0, filled));
-        g->plan->stage = ONEDNN_RUN;
     }
     return cache;
 }

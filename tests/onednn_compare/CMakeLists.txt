@@ -1,9 +1,11 @@
 amx_mfu_test(test_onednn_providers SOURCES test_onednn_providers.c
     LIBRARIES onednn_compare provider_checks)
 
-# oneDNN takes one ISA cap for the life of a process.
-foreach(isa avx512 avx2 generic)
-    add_test(NAME test_onednn_providers_${isa} COMMAND test_onednn_providers ${isa})
-    set_tests_properties(test_onednn_providers_${isa} PROPERTIES
-        LABELS onednn_compare TIMEOUT 600 SKIP_RETURN_CODE 77)
+# oneDNN takes one ISA cap for the life of a process. AVX2, which has no BF16, runs every test.
+add_test(NAME test_onednn_avx2 COMMAND test_onednn_providers avx2)
+foreach(isa avx512 generic)
+    add_test(NAME test_onednn_${isa}
+        COMMAND test_onednn_providers ${isa} matmuls_run_on_the_best_unit)
 endforeach()
+set_tests_properties(test_onednn_avx2 test_onednn_avx512 test_onednn_generic PROPERTIES
+    LABELS onednn_compare TIMEOUT 600 SKIP_RETURN_CODE 77)

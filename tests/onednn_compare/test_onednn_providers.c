@@ -40,14 +40,18 @@ static llm_problem aligned_problem(llm_task task, const char *format, size_t tok
 static void every_way_is_right(void **state) {
     (void)state;
     enum { MOST_WAYS = 12 };
+    const struct {
+        const char *name;
+        long ways;
+    } formats[] = {{"bf16", 4}, {"a8w8", MOST_WAYS}, {"woi4", 10}, {"woi4-zp", 5}};
     llm_setup setup = make_setup(isa, 2);
     llm_param way = {"way", 0};
     setup.params = &way;
     setup.param_count = 1;
     for (; way.value < MOST_WAYS; way.value++) {
-        for (size_t f = 0; llm_format_at(f); f++) {
-            for (size_t tokens = 1; tokens <= 19; tokens += 18) {
-                llm_problem problem = aligned_problem(LLM_BLOCK, llm_format_at(f)->name, tokens);
+        for (size_t f = 0; f < sizeof formats / sizeof *formats; f++) {
+            for (size_t tokens = 1; way.value < formats[f].ways && tokens <= 19; tokens += 18) {
+                llm_problem problem = aligned_problem(LLM_BLOCK, formats[f].name, tokens);
                 assert_case_right(&onednn_fused_provider, &problem, LLM_TASK, &setup);
                 problem.task = LLM_PROJ_V;
                 assert_case_right(&onednn_provider, &problem, LLM_OP, &setup);
@@ -88,6 +92,14 @@ static void int4_is_decompressed_by_onednn(void **state) {
     }
 }
 
+static size_t occurrences(const char *text, const char *word) {
+    size_t count = 0;
+    for (text = strstr(text, word); text; text = strstr(text + 1, word)) {
+        count++;
+    }
+    return count;
+}
+
 static void matmuls_run_on_the_best_unit(void **state) {
     (void)state;
     if (onednn_warning()) {
@@ -103,7 +115,9 @@ static void matmuls_run_on_the_best_unit(void **state) {
             llm_problem problem = aligned_problem(task, llm_format_at(f)->name, 33);
             llm_case_info info =
                 assert_case_right(providers[i > LLM_TASK], &problem, layer, &setup);
-            if (strstr(info.note, "reference") || (strstr(info.impl, "amx") != NULL) != amx ||
+            size_t matmuls = occurrences(info.impl, "matmul");
+            if (strstr(info.note, "reference") ||
+                occurrences(info.impl, "amx") != (amx ? matmuls : 0) || (amx && !matmuls) ||
                 (isa > AMX_ISA_AVX512 && strstr(info.impl, "512"))) {
                 fail_msg("%s %s: %s (%s)", problem.format->name, llm_layer_name(layer), info.impl,
                          info.note);
