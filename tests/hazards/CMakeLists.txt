@@ -1,0 +1,5 @@
+foreach(name faulty_kernels library)
+    amx_mfu_test(hazards_${name} SOURCES test_${name}.c LIBRARIES hazards amx_test_support)
+    amx_mfu_warnings(hazards_${name})
+    set_tests_properties(hazards_${name} PROPERTIES ENVIRONMENT OMP_WAIT_POLICY=passive)
+endforeach()
