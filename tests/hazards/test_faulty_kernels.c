@@ -288,6 +288,7 @@ static void notes_padding_within_a_larger_buffer(void) {
     memset(wide, 1, TILE);
     memset(wide + TILE, 0, TILE);
     tile_note_buffer(wide, (size_t)2 * TILE, NULL);
+    tile_note_buffer(wide + TILE, TILE, NULL);
     tile_note_buffer(wide + TILE, TILE, last_step);
     tile_zero(C);
     tile_load(A, wide, ROW);

@@ -9,7 +9,7 @@ static bool holds(const declared_buffer *buffer, uintptr_t start, size_t bytes) 
 }
 
 static bool replaces(const declared_buffer *added, const declared_buffer *old) {
-    const bool lies_over = added->note.role != AMX_BUFFER_OTHER &&
+    const bool lies_over = (added->note.role != AMX_BUFFER_OTHER || added->bytes < old->bytes) &&
                            old->note.role == AMX_BUFFER_OTHER &&
                            holds(old, added->start, added->bytes);
     return !lies_over && ranges_overlap(added->start, added->bytes, old->start, old->bytes);

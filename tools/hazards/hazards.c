@@ -59,6 +59,8 @@ static bool see(void *context, const amx_event *event) {
 }
 
 void hazards_start(void) {
+    hazard_report abandoned = hazards_stop();
+    hazard_report_free(&abandoned);
     current_run++;
     amx_model_observe(&(amx_observer){.event = see});
 }

@@ -46,7 +46,7 @@ typedef enum {
     AMX_EVENT_BARRIER,      /* no operands */
     /* Not an instruction: says what the code is about to work on. `bytes` at `address` are an
      * operand or a result, as `buffer` describes. A later one replaces any that it overlaps,
-     * except that an A or B note lies over an OTHER buffer that encloses it, which still gives the
+     * except that it lies over an OTHER buffer that encloses it, which still gives the
      * bounds. They hold for the calling thread until it releases its tiles. */
     AMX_EVENT_BUFFER,
 } amx_event_kind;
