@@ -28,7 +28,7 @@
                                   .site = TILE_SITE,                                               \
                                   .address = (base),                                               \
                                   .bytes = (size),                                                 \
-                                  .buffer = (layout) ? (layout) : &(amx_buffer_note){0}})
+                                  .buffer = (layout)})
 
 #else
 

@@ -9,6 +9,8 @@
 #include <stdint.h>
 #include <string.h>
 
+#define AMX_VERSION "0.1.0"
+
 #ifdef __cplusplus
 #define AMX_BEGIN_DECLS extern "C" {
 #define AMX_END_DECLS }

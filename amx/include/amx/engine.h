@@ -42,4 +42,7 @@ const amx_param_info *amx_param_at(size_t index);
 /* Call before anything is created from the engine. */
 amx_status amx_engine_set(amx_engine *engine, const char *name, long value);
 
+/* What was set, else `otherwise`. */
+long amx_engine_get(const amx_engine *engine, const char *name, long otherwise);
+
 AMX_END_DECLS

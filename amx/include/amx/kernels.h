@@ -27,7 +27,8 @@ typedef struct {
 } amx_peak_loop;
 
 /* The loops, within the engine's cap, that can multiply `type` (AMX_BF16 or AMX_U8); NULL past the
- * last. The peak is that of the fastest. A named kernel changes nothing here. The model has none. */
+ * last. The peak is that of the fastest. A named kernel changes nothing here. The model has none.
+ */
 const amx_peak_loop *amx_peak_loop_at(const amx_engine *engine, amx_type type, size_t index);
 
 AMX_END_DECLS

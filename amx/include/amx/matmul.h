@@ -25,7 +25,8 @@ typedef struct {
     int zero_point;
 } amx_input;
 
-/* Where the m rows go. Each sum x is scaled and given its bias, and then becomes
+/* Where the m rows go, apart from the input. Each sum x is scaled and given its bias, and then
+ * becomes
  *
  *   plain weights   activation(x) * multiply + residual
  *   gated weights   activation(gate) * up

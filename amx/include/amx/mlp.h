@@ -1,4 +1,5 @@
-/* A transformer's MLP: norm, gate and up, activation, down and the residual add, as one operator. */
+/* A transformer's MLP: norm, gate and up, activation, down and the residual add, as one operator.
+ */
 #pragma once
 
 #include <amx/matmul.h>
@@ -11,6 +12,8 @@ typedef struct amx_mlp amx_mlp;
 typedef struct {
     const amx_weights *up, *down;
     amx_activation activation;
+    const amx_weights
+        *gate; /* for measuring: a gate packed apart, and multiplied in its own pass */
 } amx_mlp_weights;
 
 /* A plan for m rows of BF16. It holds the hidden activations, in the down projection's layout. */

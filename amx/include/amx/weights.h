@@ -7,10 +7,10 @@
 AMX_BEGIN_DECLS
 
 typedef enum {
-    AMX_FORMAT_BF16,  /* values: amx_bf16 */
-    AMX_FORMAT_F32,   /* values: float. What a unit without BF16 products multiplies; not for AMX */
-    AMX_FORMAT_S8,    /* values: int8_t. scales: float [n], or NULL for 1. Takes 8-bit activations */
-    AMX_FORMAT_INT4,  /* (code - zero) * scale. scales: amx_bf16 [n][groups] */
+    AMX_FORMAT_BF16, /* values: amx_bf16 */
+    AMX_FORMAT_F32,  /* values: float. Only on a unit without BF16 products */
+    AMX_FORMAT_S8,   /* values: int8_t. scales: float [n], or NULL for 1. Takes 8-bit activations */
+    AMX_FORMAT_INT4, /* (code - zero) * scale. scales: amx_bf16 [n][groups] */
     AMX_FORMAT_MXFP4, /* OCP MX: E2M1 codes. scales: E8M0 bytes [n][groups], groups of 32 */
 } amx_format;
 

@@ -1,0 +1,209 @@
+/* The decoder and the thin kernel, written once for every format that can be read as pairs of BF16
+ * values with a scale and an offset for each group of depths.
+ *
+ * A group holds its header, then its pieces: [32 depths][2 halves]. Before including this, a
+ * format defines, as inline functions:
+ *
+ *   reader reader_start(layout)                       whatever the two below need
+ *   const char *piece_at(reader, group, index)        a piece, by its index in the group
+ *   void read_pairs(reader, piece, eight, vi out[4])  depths 8 * eight to 8 * eight + 7
+ *   scaling read_scaling(reader, group, half)         only if it defines SCALED as 1 */
+#pragma once
+
+#include "formats/scaling.h"
+#include "kernels/prefetch.h"
+
+enum { THIN_HEIGHT = 4 };
+
+/* A piece of 32 depths takes this many steps of the compute type. */
+#define PIECE_STEPS ((size_t)(HAS_BF16 ? 1 : 2))
+
+ALWAYS_INLINE void decode_pairs(vi pairs, scaling by, bool offsets, char *to) {
+    vf even = vf_even(pairs);
+    vf odd = vf_odd(pairs);
+    if (offsets) {
+        even = vf_add(even, by.offset);
+        odd = vf_add(odd, by.offset);
+    }
+    if (SCALED) {
+        even = vf_mul(even, by.scale);
+        odd = vf_mul(odd, by.scale);
+    }
+#if HAS_BF16
+    vi_store(to, vf_pair_bf16(even, odd));
+#else
+    vf_store(to, even);
+    vf_store(to + LINE, odd);
+#endif
+}
+
+/* How a format's pieces are decoded. */
+typedef enum {
+    BY_SCALE,
+    BY_OFFSET_AND_SCALE,
+    BY_EXPONENT, /* the scale is a tame power of two: add it to the BF16 exponents */
+} decoding;
+
+ALWAYS_INLINE void decode_pieces(const amx_panel_layout *layout, const char *stored, size_t first,
+                                 size_t end, char *out, decoding how) {
+    const reader r = reader_start(layout);
+    const size_t group_pieces = 2 * layout->group_steps / PIECE_STEPS;
+    const int group_shift = __builtin_ctzl(group_pieces);
+    const size_t group_bytes = layout->group;
+    for (size_t index = first; index < end; index++) {
+        const char *group = stored + (index >> group_shift) * group_bytes;
+        const char *piece = piece_at(r, group, index & (group_pieces - 1));
+        const scaling by = read_scaling(r, group, index % 2);
+        char *to = out + index / 2 * PIECE_STEPS * PANEL_STEP_BYTES + index % 2 * HALF_BYTES;
+#if HAS_BF16
+        vi exponents = how == BY_EXPONENT ? scaling_exponents(by) : vi_set(0);
+#endif
+        UNROLL_ALL
+        for (size_t eight = 0; eight < 4; eight++) {
+            vi pairs[4];
+            read_pairs(r, piece, eight, pairs);
+            UNROLL_ALL
+            for (size_t i = 0; i < 4; i++) {
+                size_t row = (4 * eight + i) * PIECE_STEPS;
+                char *line = to + row / 16 * PANEL_STEP_BYTES + row % 16 * LINE;
+#if HAS_BF16
+                if (how == BY_EXPONENT) {
+                    vi_store(line, vi_add_to_nonzero(pairs[i], exponents));
+                    continue;
+                }
+#endif
+                decode_pairs(pairs[i], by, how == BY_OFFSET_AND_SCALE, line);
+            }
+        }
+    }
+}
+
+/* Separate sums for the same row hide the products' latency. */
+#if defined(AMX_BACKEND_AVX2) || defined(AMX_BACKEND_GENERIC)
+#define CHAINS(rows) ((rows) <= 2 ? 2 : 1)
+#else
+#define CHAINS(rows) ((rows) <= 2 ? 4 : 2)
+#endif
+
+ALWAYS_INLINE void add_piece(reader r, const char *piece, const char *a, size_t rows,
+                             vf sums[THIN_HEIGHT][4]) {
+    UNROLL_ALL
+    for (size_t eight = 0; eight < 4; eight++) {
+        vi pairs[4];
+        read_pairs(r, piece, eight, pairs);
+        UNROLL_ALL
+        for (size_t i = 0; i < 4; i++) {
+            size_t depth = (4 * eight + i) * PIECE_STEPS; /* in groups of four bytes */
+            const char *x = a + depth / 16 * THIN_HEIGHT * STEP_BYTES + depth % 16 * 4;
+#if HAS_BF16
+            UNROLL_ALL
+            for (size_t row = 0; row < rows; row++) {
+                vf *sum = &sums[row][i % CHAINS(rows)];
+                *sum = vf_dot_bf16(*sum, vi_broadcast(x + row * STEP_BYTES), pairs[i]);
+            }
+#else
+            UNROLL_ALL
+            for (size_t odd = 0; odd < 2; odd++) {
+                vf weights = odd ? vf_odd(pairs[i]) : vf_even(pairs[i]);
+                UNROLL_ALL
+                for (size_t row = 0; row < rows; row++) {
+                    vf *sum = &sums[row][(2 * i + odd) % CHAINS(rows)];
+                    *sum = vf_fma(vf_from_bits(vi_broadcast(x + row * STEP_BYTES + 4 * odd)),
+                                  weights, *sum);
+                }
+            }
+#endif
+        }
+    }
+}
+
+/* The sum of one row of A over `steps`: what an offset is multiplied by. */
+ALWAYS_INLINE float row_total(const char *a, size_t steps) {
+    vf total = vf_zero();
+    for (size_t step = 0; step < steps; step++) {
+        vi line = vi_load(a + step * THIN_HEIGHT * STEP_BYTES);
+        total = vf_add(total, HAS_BF16 ? vf_add(vf_even(line), vf_odd(line)) : vf_from_bits(line));
+    }
+    return vf_sum(total);
+}
+
+/* Adds one half of one group to `out`. The sums are scaled, which is exact and cheaper than
+ * scaling the weights. */
+ALWAYS_INLINE void add_half_group(reader r, const char *group, size_t half, const char *a,
+                                  size_t steps, size_t rows, const float *totals, char *out,
+                                  prefetcher *ahead) {
+    const size_t chains = CHAINS(rows);
+    vf sums[THIN_HEIGHT][4];
+    UNROLL_ALL
+    for (size_t i = 0; i < rows * chains; i++) {
+        sums[i / chains][i % chains] = vf_zero();
+    }
+    for (size_t step = 0; step < steps; step += PIECE_STEPS) {
+        prefetcher_turn(ahead);
+        add_piece(r, piece_at(r, group, 2 * step / PIECE_STEPS + half),
+                  a + step * THIN_HEIGHT * STEP_BYTES, rows, sums);
+    }
+    const scaling by = read_scaling(r, group, half);
+    UNROLL_ALL
+    for (size_t row = 0; row < rows; row++) {
+        vf sum = sums[row][0];
+        UNROLL_ALL
+        for (size_t chain = 1; chain < chains; chain++) {
+            sum = vf_add(sum, sums[row][chain]);
+        }
+        if (SCALED && totals != NULL) {
+            sum = vf_fma(by.offset, vf_set(totals[row]), sum);
+        }
+        char *at = out + row * SUM_ROW_BYTES + half * LINE;
+        vf_store(at, SCALED ? vf_fma(sum, by.scale, vf_load(at)) : vf_add(sum, vf_load(at)));
+    }
+}
+
+ALWAYS_INLINE void thin_block(const amx_job *job, size_t rows, const char *a, const char *b,
+                              char *out, prefetcher *ahead) {
+    const amx_panel_layout layout = *job->b;
+    const reader r = reader_start(&layout);
+    for (size_t line = 0; !job->accumulate && line < 2 * rows; line++) {
+        vf_store(out + line * LINE, vf_zero());
+    }
+    for (size_t left = job->steps; left > 0;) {
+        size_t steps = min_size(left, layout.group_steps);
+        float totals[THIN_HEIGHT];
+        for (size_t row = 0; SCALED && layout.zero_points && row < rows; row++) {
+            totals[row] = row_total(a + row * STEP_BYTES, steps);
+        }
+        for (size_t half = 0; half < 2; half++) {
+            add_half_group(r, b, half, a, steps, rows, layout.zero_points ? totals : NULL, out,
+                           ahead);
+        }
+        a += steps * THIN_HEIGHT * STEP_BYTES;
+        b += layout.group;
+        left -= steps;
+    }
+}
+
+/* Takes a batch of one, with no offsets. */
+static void thin_multiply(const amx_job *job) {
+    size_t blocks = job->panels * divide_up(job->rows, THIN_HEIGHT);
+    prefetcher ahead = prefetcher_start(job, blocks * 2 * job->steps / PIECE_STEPS);
+    for (size_t panel = 0; panel < job->panels; panel++) {
+        const char *b = (const char *)job->batch->b + panel * job->b->panel;
+        for (size_t row = 0; row < job->rows; row += THIN_HEIGHT) {
+            const char *a = (const char *)job->batch->a + row / THIN_HEIGHT * job->a_strip;
+            char *out = job->sums + panel * job->sums_panel + row * SUM_ROW_BYTES;
+            if (job->rows - row == 1) {
+                thin_block(job, 1, a, b, out, &ahead);
+            } else if (job->rows - row == 2) {
+                thin_block(job, 2, a, b, out, &ahead);
+            } else {
+                thin_block(job, THIN_HEIGHT, a, b, out, &ahead);
+            }
+        }
+    }
+}
+
+static const amx_microkernel thin_kernel = {.instruction = HAS_BF16 ? "vdpbf16ps" : "f32",
+                                            .run = thin_multiply,
+                                            .height = THIN_HEIGHT,
+                                            .step_cycles = 48,
+                                            .thin_rows = THIN_HEIGHT};

@@ -1,0 +1,100 @@
+/* The contract between the drivers and the microkernels.
+ *
+ * Every unit shares one shape of operands, that of AMX tiles:
+ *
+ *   step    64 bytes of an A row: 32 BF16, 64 INT8 or 16 FP32 depths.
+ *   strip   The kernel's height in rows of A: [step][row][64 bytes] when packed.
+ *   panel   32 columns of B: [step][2 halves][16 depth groups][16 columns][4 bytes] when packed.
+ *           Four bytes hold one column's next 2, 4 or 1 depths: the VNNI layout.
+ *   sums    For each panel, rows of 32 FP32 or INT32 values, 128 bytes apart.
+ *
+ * There are no tails here. A and B are zero-padded to whole steps, strips and panels, and the sums
+ * have room for whole strips; those past `rows` are undefined. All is aligned to 64 bytes.
+ *
+ * A kernel never allocates, locks or touches the tile configuration. A tile kernel needs eight
+ * full tiles, and overwrites them all. */
+#pragma once
+
+#include "core/common.h"
+
+#include <amx/brgemm.h>
+
+#define STEP_BYTES ((size_t)64)  /* of one A row */
+#define PANEL_WIDTH ((size_t)32) /* columns */
+#define HALF_WIDTH ((size_t)16)
+#define HALF_BYTES ((size_t)1024) /* one tile of B */
+#define PANEL_STEP_BYTES ((size_t)2048)
+#define SUM_ROW_BYTES ((size_t)128)
+
+/* Distances in bytes between the parts of B. */
+typedef struct {
+    size_t panel, group, half, row;
+    /* A group is one step, except in weights that have yet to be decoded: there it is the steps
+     * that share their scales, a power of two. */
+    size_t group_steps;
+    bool zero_points;
+    bool tame_scales; /* none can take a value out of BF16's normal range */
+} amx_panel_layout;
+
+static inline amx_panel_layout amx_dense_panels(size_t steps) {
+    return (amx_panel_layout){.panel = steps * PANEL_STEP_BYTES,
+                              .group = PANEL_STEP_BYTES,
+                              .half = HALF_BYTES,
+                              .row = STEP_BYTES,
+                              .group_steps = 1};
+}
+
+/* Vector work that the kernel interleaves with its products, a slice for each call. `rows` of the
+ * first panel's sums are final and may be read. */
+typedef struct amx_side {
+    void (*run)(struct amx_side *side, size_t rows);
+} amx_side;
+
+enum { MAX_PREFETCH_REGIONS = 5 };
+
+/* sums (+)= the sum over the batch of A B, for `rows` rows of `panels` panels. */
+typedef struct {
+    const amx_brgemm_pair *batch;
+    size_t count;
+    size_t a_offset, b_offset; /* bytes into each pair */
+    size_t rows, panels, steps;
+    size_t a_strip, a_step, a_row; /* only a USE_FLAT variant sees other than packed strides */
+    const amx_panel_layout *b;
+    char *sums;
+    size_t sums_panel;
+    bool accumulate;
+
+    amx_region prefetch[MAX_PREFETCH_REGIONS]; /* to bring into L2, evenly over the job */
+    size_t prefetch_count;
+    size_t l1_ahead; /* bytes of A to prefetch ahead into L1, or 0 */
+
+    amx_side *side;    /* or NULL */
+    size_t side_steps; /* a tile kernel calls it after this many steps; others after each strip */
+} amx_job;
+
+static inline void amx_job_prefetch(amx_job *job, const void *data, size_t bytes) {
+    if (bytes > 0 && job->prefetch_count < MAX_PREFETCH_REGIONS) {
+        job->prefetch[job->prefetch_count++] = (amx_region){data, bytes};
+    }
+}
+
+/* A row of a code table, which ends with a zeroed one. The first row that fits is used. */
+typedef struct {
+    unsigned types; /* of A: TYPE_BIT of each that it multiplies */
+    uint32_t needs; /* AMX_FEATURE_ bits */
+    const char *instruction;
+    void (*run)(const amx_job *job);
+    size_t height;
+    size_t step_cycles; /* about what one step of a strip takes, for dividing work among threads */
+    size_t thin_rows;   /* the most rows that it takes in one pass over B; 0 for tiles */
+    bool tiles;
+    bool by_halves; /* finishes one half of a panel before the other, so L1 holds only that */
+} amx_microkernel;
+
+#define TYPE_BIT(type) (1U << (type))
+
+/* How many times `kernel` calls the job's side work. */
+static inline size_t amx_side_calls(const amx_microkernel *kernel, const amx_job *job) {
+    size_t blocks = job->panels * divide_up(job->rows, kernel->height);
+    return kernel->tiles ? blocks * divide_up(job->steps, job->side_steps) : blocks;
+}

@@ -1,0 +1,203 @@
+#include "ops/convert.h"
+
+#include "isa/vec.h"
+
+/* Rows are taken a few at a time: they stay in cache between their passes, and the lines that they
+ * write to a packed layout are neighbours. */
+enum { BATCH = 8 };
+
+/* A row's value is ((x - mean) * gain * weight + bias), and is quantised by times `inverse`. */
+typedef struct {
+    const char *from;
+    char *to;
+    float mean, gain, inverse;
+} row_state;
+
+ALWAYS_INLINE vf value_at(const amx_convert_call *c, const row_state *row, amx_type type,
+                          bool normed, size_t column, size_t n) {
+    vf x = vf_load_as(type, row->from, column, n);
+    if (!normed) {
+        return x;
+    }
+    if (c->norm.kind == AMX_NORM_LAYER) {
+        x = vf_sub(x, vf_set(row->mean));
+    }
+    x = vf_mul(vf_mul(x, vf_set(row->gain)), vf_load_n(c->norm.weight + column, n));
+    return c->norm.bias != NULL ? vf_add(x, vf_load_n(c->norm.bias + column, n)) : x;
+}
+
+typedef enum { FOLD_SUM, FOLD_SQUARES, FOLD_CENTRED_SQUARES, FOLD_LARGEST } fold_kind;
+
+ALWAYS_INLINE vf fold_in(const amx_convert_call *c, const row_state *row, amx_type type,
+                         bool normed, fold_kind kind, vf total, size_t column, size_t n) {
+    vf x = value_at(c, row, type, normed && kind == FOLD_LARGEST, column, n);
+    if (kind == FOLD_CENTRED_SQUARES) {
+        x = vf_keep(vf_sub(x, vf_set(row->mean)), 0, n, vf_zero());
+    }
+    return kind == FOLD_SUM       ? vf_add(total, x)
+           : kind == FOLD_LARGEST ? vf_max(vf_abs(x), total)
+                                  : vf_fma(x, x, total);
+}
+
+ALWAYS_INLINE float fold(const amx_convert_call *c, const row_state *row, amx_type type,
+                         bool normed, fold_kind kind) {
+    enum { CHAINS = 4 };
+    vf totals[CHAINS] = {vf_zero(), vf_zero(), vf_zero(), vf_zero()};
+    size_t column = 0;
+    for (; column + (size_t)CHAINS * LANES <= c->columns; column += (size_t)CHAINS * LANES) {
+        UNROLL_ALL
+        for (size_t i = 0; i < CHAINS; i++) {
+            totals[i] = fold_in(c, row, type, normed, kind, totals[i], column + i * LANES, LANES);
+        }
+    }
+    for (; column < c->columns; column += LANES) {
+        totals[0] =
+            fold_in(c, row, type, normed, kind, totals[0], column, lanes_left(column, c->columns));
+    }
+    if (kind == FOLD_LARGEST) {
+        return vf_largest(vf_max(vf_max(totals[0], totals[1]), vf_max(totals[2], totals[3])));
+    }
+    return vf_sum(vf_add(vf_add(totals[0], totals[1]), vf_add(totals[2], totals[3])));
+}
+
+ALWAYS_INLINE void measure_row(const amx_convert_call *c, row_state *row, amx_type type,
+                               bool normed, float *scale) {
+    if (normed) {
+        float squares;
+        if (c->norm.kind == AMX_NORM_LAYER) {
+            row->mean = fold(c, row, type, normed, FOLD_SUM) / (float)c->columns;
+            squares = fold(c, row, type, normed, FOLD_CENTRED_SQUARES);
+        } else {
+            squares = fold(c, row, type, normed, FOLD_SQUARES);
+        }
+        row->gain = 1.0F / sqrtf(squares / (float)c->columns + c->norm.epsilon);
+    }
+    if (scale != NULL) {
+        float largest = fold(c, row, type, normed, FOLD_LARGEST);
+        float limit = (float)(amx_quantized_zero(c->out.type) - 1);
+        *scale = largest / limit;
+        /* A row too small for its inverse to be finite becomes zeros. */
+        row->inverse = *scale >= 0x1p-126F ? limit / largest : 0.0F;
+    }
+}
+
+/* One line of output: `columns` values from `column` on. `size` is that of an output element. */
+ALWAYS_INLINE void write_line(const amx_convert_call *c, const row_state *row, amx_type type,
+                              bool normed, size_t size, size_t column, size_t columns, char *to) {
+#if HAS_BF16
+    if (size == 2 && columns == (size_t)2 * LANES) {
+        vi_store(to, vf_join_bf16(value_at(c, row, type, normed, column, LANES),
+                                  value_at(c, row, type, normed, column + LANES, LANES)));
+        return;
+    }
+#endif
+    for (size_t i = 0; i < columns; i += LANES) {
+        size_t n = lanes_left(i, columns);
+        vf x = value_at(c, row, type, normed, column + i, n);
+        if (size == 1) {
+            /* The floor turns a NaN, which has no byte, into a value in range. */
+            int zero = amx_quantized_zero(c->out.type);
+            x = vf_max(vf_mul(x, vf_set(row->inverse)), vf_set((float)(1 - zero)));
+            vi_store_u8((uint8_t *)to + i, vi_add(vf_to_int(x), vi_set(zero)), n);
+        } else if (size == 2) {
+            vf_store_bf16((amx_bf16 *)to + i, x, n);
+        } else {
+            bool exact = type == AMX_BF16 && !normed;
+            vf_store_n((float *)to + i, !exact && c->out.round ? vf_round_bf16(x) : x, n);
+        }
+    }
+}
+
+/* Out of line: a ragged end is rare, and its code is long. */
+__attribute__((noinline)) static void write_tail(const amx_convert_call *c, const row_state *row,
+                                                 size_t column, char *to) {
+    write_line(c, row, c->type, c->norm.kind != AMX_NORM_NONE, amx_type_size(c->out.type), column,
+               c->columns - column, to);
+}
+
+/* Moves `offset` from one step of a row to the next; `step` counts within the chunk. */
+ALWAYS_INLINE void next_step(const amx_row_layout *out, size_t *step, size_t *offset) {
+    *offset += out->step;
+    if (++*step == out->chunk_steps) {
+        *offset += out->chunk - *step * out->step;
+        *step = 0;
+    }
+}
+
+ALWAYS_INLINE void convert_batch(const amx_convert_call *c, const row_state *rows, size_t count,
+                                 amx_type type, bool normed, size_t size) {
+    const size_t width = LINE / size;
+    size_t step = 0;
+    size_t offset = 0;
+    size_t column = 0;
+    for (; column + width <= c->columns; column += width) {
+        for (size_t r = 0; r < count; r++) {
+            write_line(c, &rows[r], type, normed, size, column, width, rows[r].to + offset);
+        }
+        next_step(&c->out, &step, &offset);
+    }
+    for (size_t r = 0; column < c->columns && r < count; r++) {
+        amx_convert_call copy = *c; /* so that `c` stays in registers */
+        write_tail(&copy, &rows[r], column, rows[r].to + offset);
+    }
+}
+
+ALWAYS_INLINE void convert_floats(const amx_convert_call *c, row_state *rows, size_t first,
+                                  size_t count, amx_type type, bool normed) {
+    bool quantize = amx_is_byte(c->out.type);
+    for (size_t r = 0; r < count; r++) {
+        measure_row(c, &rows[r], type, normed, quantize ? &c->scales[first + r] : NULL);
+    }
+    if (quantize) {
+        convert_batch(c, rows, count, type, normed, 1);
+    } else if (c->out.type == AMX_BF16) {
+        convert_batch(c, rows, count, type, normed, 2);
+    } else {
+        convert_batch(c, rows, count, type, normed, 4);
+    }
+}
+
+static void copy_batch(const amx_convert_call *call, const row_state *rows, size_t count) {
+    const amx_row_layout out = call->out;
+    const size_t bytes = call->columns * amx_type_size(call->type);
+    size_t step = 0;
+    size_t offset = 0;
+    for (size_t byte = 0; byte < bytes; byte += LINE) {
+        size_t n = min_size(LINE, bytes - byte);
+        for (size_t r = 0; r < count; r++) {
+            vi_store_bytes(rows[r].to + offset, vi_load_bytes(rows[r].from + byte, n), n);
+        }
+        next_step(&out, &step, &offset);
+    }
+}
+
+void BACKEND(amx_convert_rows)(const amx_convert_call *call, size_t first, size_t end) {
+    const amx_convert_call c =
+        *call; /* a copy, which the stores below cannot be thought to change */
+    const bool normed = c.norm.kind != AMX_NORM_NONE;
+    const size_t batch = c.out.height < BATCH ? c.out.height : BATCH;
+    for (; first < end; first += batch) {
+        size_t count = min_size(batch, end - first);
+        row_state rows[BATCH];
+        for (size_t r = 0; r < count; r++) {
+            rows[r] = (row_state){.from = c.data + (first + r) * c.stride,
+                                  .to = amx_row_at(&c.out, first + r, 0)};
+        }
+        if (amx_is_byte(c.type) || (c.type == c.out.type && !normed && !c.out.round)) {
+            copy_batch(call, rows, count);
+        } else if (c.type == AMX_BF16 && normed) {
+            convert_floats(&c, rows, first, count, AMX_BF16, true);
+        } else if (c.type == AMX_BF16) {
+            convert_floats(&c, rows, first, count, AMX_BF16, false);
+        } else {
+            convert_floats(&c, rows, first, count, AMX_F32, normed);
+        }
+    }
+}
+
+void BACKEND(amx_convert_body)(void *argument, const amx_team *team) {
+    const amx_convert_call *call = argument;
+    BACKEND(amx_convert_rows)
+    (call, part_start(call->rows, team->count, team->index),
+     part_start(call->rows, team->count, team->index + 1));
+}

@@ -1,0 +1,73 @@
+/* What turns a block of sums into output. Each arrangement of weights has its own. */
+#pragma once
+
+#include "formats/weights.h"
+#include "isa/vec_math.h"
+#include "ops/row_layout.h"
+
+#include <amx/matmul.h>
+
+typedef struct {
+    const amx_weights *weights;
+    const amx_output *output; /* with its strides filled in */
+    amx_row_layout to;
+    const float *row_scales; /* of 8-bit activations */
+    int32_t zero_point;
+    /* Rows are far apart in plain matrices, so no hardware prefetcher follows them. If this is not
+     * 0, each row prefetches for the one that many further on. */
+    size_t rows_ahead;
+} amx_epilogue;
+
+/* `sums` holds a panel's rows from `row` on. */
+typedef void amx_epilogue_fn(const amx_epilogue *e, size_t panel, size_t row, size_t rows,
+                             const char *sums);
+
+amx_epilogue_fn BACKEND(amx_epilogue_plain), BACKEND(amx_epilogue_gated), BACKEND(amx_epilogue_qkv);
+
+/* A panel's terms, in registers. */
+typedef struct {
+    bool integer, biased;
+    vf scale[2], bias[2];
+    vi excess[2];
+    const float *row_scales;
+} panel_terms;
+
+ALWAYS_INLINE panel_terms panel_terms_load(const amx_epilogue *e, size_t panel) {
+    const amx_weights *weights = e->weights;
+    panel_terms t = {.integer = weights->format->integer,
+                     .biased = weights->terms != NULL,
+                     .row_scales = e->row_scales};
+    UNROLL_ALL
+    for (size_t h = 0; h < 2; h++) {
+        if (t.biased) {
+            t.bias[h] = vf_load(weights->terms[panel].bias + h * LANES);
+        }
+        if (t.integer) {
+            t.scale[h] = vf_load(weights->terms[panel].scales + h * LANES);
+            t.excess[h] =
+                vi_mul(vi_load(weights->terms[panel].totals + h * LANES), vi_set(e->zero_point));
+        }
+    }
+    return t;
+}
+
+ALWAYS_INLINE vi exact_sums(const panel_terms *t, const char *sums, size_t half) {
+    return vi_sub(vi_load(sums + half * LINE), t->excess[half]);
+}
+
+/* One half of a row of sums, scaled and with its bias. */
+ALWAYS_INLINE vf scaled_sums(const panel_terms *t, const char *sums, size_t row, size_t half) {
+    if (t->integer) {
+        vf scale = vf_mul(t->scale[half], vf_from_bits(vi_broadcast(t->row_scales + row)));
+        return vf_fma(vf_from_int(exact_sums(t, sums, half)), scale, t->bias[half]);
+    }
+    vf x = vf_load(sums + half * LINE);
+    return t->biased ? vf_add(x, t->bias[half]) : x;
+}
+
+ALWAYS_INLINE size_t float_size(const amx_row_layout *to) { return to->type == AMX_BF16 ? 2 : 4; }
+
+/* n values, which in a packed layout must lie within one step. */
+ALWAYS_INLINE void store_floats(const amx_row_layout *to, char *at, vf v, size_t n) {
+    vf_store_as(to->type, at, 0, to->round ? vf_round_bf16(v) : v, n);
+}

@@ -1,0 +1,77 @@
+/* A matmul plan, and a call of it, as the driver sees them. */
+#pragma once
+
+#include "formats/weights.h"
+#include "kernels/variant.h"
+#include "ops/blocking.h"
+#include "ops/row_layout.h"
+
+#include <amx/matmul.h>
+
+/* Prefetch distances in bytes; 0 for none. */
+typedef struct {
+    size_t l2, l1;
+} amx_distances;
+
+amx_distances amx_choose_distances(const amx_engine *engine, const amx_choice *choice,
+                                   size_t usual_l2);
+
+struct amx_matmul {
+    const amx_engine *engine;
+    amx_weights like; /* for its shape alone */
+    size_t m;
+    amx_type input, compute;
+    amx_choice choice;
+    amx_gemm_shape shape;
+    amx_split split; /* for a team of all the engine's threads */
+    amx_blocks blocks;
+    amx_distances ahead;
+
+    /* The packed input: the rows, then their scales, then the zero point. For a few rows, each
+     * thread packs a copy of its own, which is quicker than waiting at a barrier. */
+    amx_row_layout rows;
+    amx_memory packed;
+    size_t copies, copy_bytes, scales_offset, zero_offset;
+
+    amx_memory staging; /* plain BF16 rows, for input that cannot be written packed */
+    enum { HOLDS_NOTHING, HOLDS_PACKED, HOLDS_STAGED } holds;
+
+    amx_memory scratch; /* for each thread: a block of sums, then the buffers for decoding */
+    size_t scratch_bytes, sums_panel, decoded_offset, decoded_bytes;
+
+    amx_memory parts; /* [K part][panel][row]: sums that wait for a barrier before their epilogue */
+    size_t parts_panel;
+
+    char description[128];
+};
+
+typedef struct {
+    amx_matmul *plan;
+    const amx_input *input;     /* or NULL */
+    const amx_weights *weights; /* NULL to load the input and no more */
+    amx_output output;          /* with its defaults filled in */
+    amx_row_layout to;
+} amx_matmul_call;
+
+/* The split for a team that may be smaller than the engine. */
+amx_split amx_matmul_split(const amx_matmul *plan, const amx_team *team);
+
+/* Where a column's weights are stored. */
+static inline amx_region amx_column_weights(const amx_weights *weights, const amx_column *column) {
+    const amx_panel_layout *b = &weights->layout;
+    return (amx_region){weights->memory.data + column->panel * b->panel +
+                            column->first_step / b->group_steps * b->group,
+                        divide_up(column->steps, b->group_steps) * b->group};
+}
+
+/* Checks an output of `rows` rows of `columns`, and finds where they go: its data or another
+ * plan's input. */
+amx_status amx_resolve_output(const amx_output *output, size_t rows, size_t columns,
+                              amx_row_layout *to);
+
+/* The thread that starts a team's call notes that `output` is being written. */
+static inline void amx_note_written(const amx_output *output, const amx_row_layout *to) {
+    if (output->into != NULL) {
+        output->into->holds = to->data == output->into->staging.data ? HOLDS_STAGED : HOLDS_PACKED;
+    }
+}

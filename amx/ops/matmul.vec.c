@@ -1,0 +1,167 @@
+/* One thread's part of a matmul: pack the input, multiply, and add up the parts of a split K. */
+#include "ops/convert.h"
+#include "ops/matmul_columns.h"
+
+enum { EPILOGUE_ROWS_AHEAD = 32 };
+
+static amx_epilogue_fn *const epilogues[] = {
+    [ARRANGED_PLAIN] = BACKEND(amx_epilogue_plain),
+    [ARRANGED_GATED] = BACKEND(amx_epilogue_gated),
+    [ARRANGED_QKV] = BACKEND(amx_epilogue_qkv),
+};
+
+static amx_convert_call source_of(const amx_matmul *plan, const amx_input *input) {
+    amx_convert_call source = {.type = AMX_BF16,
+                               .data = plan->staging.data,
+                               .stride = plan->like.k * sizeof(amx_bf16),
+                               .rows = plan->m,
+                               .columns = plan->like.k};
+    if (input != NULL) {
+        source.type = plan->input;
+        source.data = input->data;
+        source.stride = or_else(input->stride, plan->like.k) * amx_type_size(plan->input);
+        source.norm = input->norm;
+    }
+    return source;
+}
+
+/* Packs this member's share of the rows into `copy`. A NULL input means the staged rows. */
+static void pack_rows(const amx_matmul *plan, const amx_input *input, char *copy,
+                      const amx_team *team) {
+    size_t first = part_start(plan->m, team->count, team->index);
+    size_t end = part_start(plan->m, team->count, team->index + 1);
+    amx_convert_call call = source_of(plan, input);
+    call.out = plan->rows;
+    call.out.data = copy;
+    call.scales = (float *)(copy + plan->scales_offset);
+    BACKEND(amx_convert_rows)(&call, first, end);
+
+    bool given = amx_is_byte(call.type);
+    for (size_t row = first; given && row < end; row++) {
+        call.scales[row] = input->scales != NULL ? input->scales[row] : 1.0F;
+    }
+    if (team->index == 0) {
+        int32_t zero = given ? input->zero_point : amx_quantized_zero(plan->compute);
+        memcpy(copy + plan->zero_offset, &zero, sizeof zero);
+    }
+}
+
+/* Returns the copy of the packed input that this thread multiplies. */
+static char *load_input(const amx_matmul_call *call, const amx_team *team, bool has_work) {
+    amx_matmul *plan = call->plan;
+    const amx_input *input = call->input;
+    if (input == NULL && plan->holds == HOLDS_PACKED) {
+        return plan->packed.data;
+    }
+    if (input != NULL && team->index == 0) {
+        plan->holds = HOLDS_PACKED;
+    }
+    if (input != NULL && input->norm.kind != AMX_NORM_NONE &&
+        !amx_param_on(plan->engine, PARAM_fuse_norm)) {
+        amx_convert_call norm = source_of(plan, input);
+        norm.out = amx_plain_rows(AMX_BF16, plan->staging.data, plan->like.k);
+        BACKEND(amx_convert_body)(&norm, team);
+        amx_team_barrier(team);
+        input = NULL;
+    }
+    if (plan->copies > 1 && call->weights != NULL) {
+        char *copy = plan->packed.data + team->index * plan->copy_bytes;
+        if (has_work) {
+            pack_rows(plan, input, copy, &(amx_team){.count = 1});
+        }
+        return copy;
+    }
+    pack_rows(plan, input, plan->packed.data, team);
+    if (call->weights != NULL) {
+        amx_team_barrier(team);
+    }
+    return plan->packed.data;
+}
+
+/* The first weights have no products to hide behind, but they have the packing. */
+static void start_prefetching(amx_worker *w, amx_region next) {
+    enum { MOST_BYTES = 8 << 10 };
+    const amx_matmul *plan = w->plan;
+    w->ahead = (lookahead){.walk = w->walk, .weights = w->weights};
+    if (amx_param_on(plan->engine, PARAM_fuse_prefetch)) {
+        w->ahead.after = next;
+    }
+    amx_job skipped = {0};
+    lookahead_take(&w->ahead, plan->ahead.l2, &skipped);
+    for (size_t byte = 0; byte < min_size(skipped.prefetch[0].bytes, MOST_BYTES); byte += LINE) {
+        prefetch_l2((const char *)skipped.prefetch[0].data + byte);
+    }
+}
+
+static void add_part(const amx_matmul *plan, char *sums, const char *part, size_t rows) {
+    for (size_t byte = 0; byte < rows * SUM_ROW_BYTES; byte += LINE) {
+        vi sum = vi_load(sums + byte);
+        vi more = vi_load(part + byte);
+        vi_store(sums + byte, amx_is_byte(plan->compute)
+                                  ? vi_add(sum, more)
+                                  : vf_bits(vf_add(vf_from_bits(sum), vf_from_bits(more))));
+    }
+}
+
+/* The epilogue as a pass of its own, over sums that are in `k_parts` parts. */
+static void finish_parts(const amx_worker *w, size_t k_parts, size_t thread, size_t threads) {
+    const amx_matmul *plan = w->plan;
+    const amx_gemm_shape *shape = &plan->shape;
+    const size_t cells = shape->panels * shape->strips;
+    const size_t end = part_start(cells, threads, thread + 1);
+    for (size_t cell = part_start(cells, threads, thread); cell < end; cell++) {
+        size_t panel = cell / shape->strips;
+        size_t row = cell % shape->strips * shape->height;
+        size_t rows = min_size(shape->height, plan->m - row);
+        char *sums = plan->parts.data + panel * plan->parts_panel + row * SUM_ROW_BYTES;
+        for (size_t part = 1; part < k_parts; part++) {
+            add_part(plan, sums, sums + part * shape->panels * plan->parts_panel, rows);
+        }
+        epilogues[w->weights->arrangement](&w->epilogue, panel, row, rows, sums);
+    }
+}
+
+void BACKEND(amx_matmul_body)(void *argument, const amx_team *team) {
+    const amx_matmul_call *call = argument;
+    const amx_matmul *plan = call->plan;
+    if (call->weights == NULL) {
+        load_input(call, team, true);
+        return;
+    }
+    const amx_split split = amx_matmul_split(plan, team);
+    const size_t threads = split.m * split.n * split.k;
+    const bool has_work = (size_t)team->index < threads;
+    const bool deferred = split.k > 1 || !amx_param_on(plan->engine, PARAM_fuse_epilogue);
+    const amx_share share = amx_share_of(&plan->shape, split, plan->blocks.steps, team->index);
+    amx_worker w = {.plan = plan,
+                    .weights = call->weights,
+                    .rows = plan->rows,
+                    .scratch = plan->scratch.data + team->index * plan->scratch_bytes,
+                    .walk = amx_walk_start(&share, &plan->blocks)};
+    if (deferred) {
+        w.parts = plan->parts.data + share.k_part * plan->shape.panels * plan->parts_panel;
+    } else {
+        w.finish = epilogues[call->weights->arrangement];
+    }
+    if (team->index == 0) {
+        amx_note_written(&call->output, &call->to);
+    }
+    start_prefetching(&w, call->output.next);
+
+    w.rows.data = load_input(call, team, has_work);
+    w.epilogue = (amx_epilogue){.weights = call->weights,
+                                .output = &call->output,
+                                .to = call->to,
+                                .row_scales = (const float *)(w.rows.data + plan->scales_offset)};
+    memcpy(&w.epilogue.zero_point, w.rows.data + plan->zero_offset, sizeof(int32_t));
+    if (plan->ahead.l2 != 0 && plan->m > EPILOGUE_ROWS_AHEAD) {
+        w.epilogue.rows_ahead = EPILOGUE_ROWS_AHEAD;
+    }
+    BACKEND(amx_multiply_columns)(&w);
+    if (deferred) {
+        amx_team_barrier(team);
+        if (has_work) {
+            finish_parts(&w, split.k, team->index, threads);
+        }
+    }
+}

@@ -1,0 +1,177 @@
+/* The blocking driver: it feeds the kernel a column at a time, with the prefetches and the vector
+ * work that are to run between that column's products. */
+#include "ops/matmul_columns.h"
+
+#include "ops/tile_session.h"
+
+/* The work that goes on beside one column: its own epilogue, and decoding the next column. */
+typedef struct {
+    amx_side side;
+    const amx_worker *worker;
+    size_t calls, calls_made;
+
+    const char *sums;
+    size_t panel, first_row, rows, rows_done, rows_per_call;
+
+    const char *stored;
+    char *decoded;
+    size_t pieces, pieces_done;
+} column_side;
+
+static void finish_rows(column_side *s, size_t end) {
+    if (end > s->rows_done) {
+        s->worker->finish(&s->worker->epilogue, s->panel, s->first_row + s->rows_done,
+                          end - s->rows_done, s->sums + s->rows_done * SUM_ROW_BYTES);
+        s->rows_done = end;
+    }
+}
+
+static void decode_pieces(column_side *s, size_t end) {
+    const amx_weights *weights = s->worker->weights;
+    if (end > s->pieces_done) {
+        weights->format->decode(&weights->layout, s->stored, s->pieces_done, end, s->decoded);
+        s->pieces_done = end;
+    }
+}
+
+static void run_side(amx_side *side, size_t ready) {
+    column_side *s = (column_side *)side;
+    if (s->pieces_done < s->pieces) {
+        decode_pieces(s, min_size(divide_up(++s->calls_made * s->pieces, s->calls), s->pieces));
+    }
+    finish_rows(s, min_size(min_size(ready, s->rows), s->rows_done + s->rows_per_call));
+}
+
+static void plan_decoding(column_side *s, const amx_column *column, char *buffer) {
+    s->stored = amx_column_weights(s->worker->weights, column).data;
+    s->decoded = buffer;
+    s->pieces = HAS_BF16 ? 2 * column->steps : column->steps;
+    s->pieces_done = 0;
+}
+
+static char *sums_of(const amx_worker *w, const amx_column *column) {
+    const amx_matmul *plan = w->plan;
+    size_t strip_bytes = plan->shape.height * SUM_ROW_BYTES;
+    if (w->finish == NULL) {
+        return w->parts + column->panel * plan->parts_panel + column->first_strip * strip_bytes;
+    }
+    /* Sums that are finished at once can all use the same place, which then stays in cache. */
+    size_t place = column->first && column->last ? 0 : column->panel - column->block_panel;
+    return w->scratch + place * plan->sums_panel +
+           (column->first_strip - column->block_strip) * strip_bytes;
+}
+
+/* Each column of a block takes its share of the next block of A. */
+static amx_region next_rows_share(const amx_worker *w, const amx_column *column) {
+    amx_column next;
+    if (w->plan->ahead.l2 == 0 || w->plan->shape.strips == 1 ||
+        !amx_walk_next_rows(&w->walk, w->plan->blocks.resident, &next)) {
+        return (amx_region){0};
+    }
+    const char *block =
+        amx_row_at(&w->rows, next.first_strip * w->rows.height, next.first_step * STEP_BYTES);
+    size_t lines = next.strips * w->rows.strip / LINE;
+    size_t index = column->panel - column->block_panel;
+    size_t first = part_start(lines, column->block_panels, index);
+    return (amx_region){block + first * LINE,
+                        (part_start(lines, column->block_panels, index + 1) - first) * LINE};
+}
+
+static void plan_prefetches(amx_worker *w, const amx_column *column, amx_region rows,
+                            amx_job *job) {
+    if (w->plan->ahead.l2 == 0) {
+        return;
+    }
+    lookahead_take(&w->ahead, amx_column_weights(w->weights, column).bytes, job);
+    amx_job_prefetch(job, rows.data, rows.bytes);
+    for (size_t byte = 0; column->last && w->weights->terms && byte < sizeof(amx_column_terms);
+         byte += LINE) {
+        prefetch_l2((const char *)&w->weights->terms[column->panel] + byte);
+    }
+}
+
+static void offer_side_work(const amx_microkernel *kernel, amx_job *job, column_side *side) {
+    /* With few strips there is much to decode for each step, and short slices overlap better. */
+    job->side_steps = side->pieces_done < side->pieces && job->rows <= 4 * kernel->height ? 1 : 2;
+    side->calls = amx_side_calls(kernel, job);
+    side->calls_made = 0;
+    side->rows_per_call =
+        divide_up(kernel->height * divide_up(job->rows, kernel->height), side->calls);
+    job->side = &side->side;
+}
+
+static void note_buffers(const amx_worker *w) {
+    const amx_matmul *plan = w->plan;
+    size_t row_bytes = plan->like.k * amx_type_size(plan->compute);
+    note_rows(&w->rows, plan->m, row_bytes);
+    note_buffer(w->scratch, plan->scratch_bytes);
+    if (w->finish == NULL) {
+        note_buffer(w->parts, plan->shape.panels * plan->parts_panel);
+    }
+    if (!plan->choice.decodes) {
+        note_panels(w->weights->memory.data, w->weights->panel_bytes, &w->weights->layout,
+                    row_bytes);
+    }
+}
+
+void BACKEND(amx_multiply_columns)(amx_worker *w) {
+    const amx_matmul *plan = w->plan;
+    const amx_microkernel *kernel = plan->choice.kernel;
+    const unsigned flags = plan->choice.variant->flags;
+    const bool ping_pong = plan->choice.decodes && (flags & USE_PING_PONG);
+    const amx_panel_layout dense = amx_dense_panels(0);
+    amx_column next;
+    if (!amx_walk_next(&w->walk, &next)) {
+        return;
+    }
+    tiles_begin(kernel);
+    if (kernel->tiles) {
+        note_buffers(w);
+    }
+    column_side side = {.side = {run_side}, .worker = w};
+    char *buffers = w->scratch + plan->decoded_offset;
+    if (plan->choice.decodes) {
+        plan_decoding(&side, &next, buffers);
+    }
+    for (bool more = true; more;) {
+        const amx_column column = next;
+        amx_region next_rows = next_rows_share(w, &column);
+        more = amx_walk_next(&w->walk, &next);
+
+        size_t first_row = column.first_strip * kernel->height;
+        amx_brgemm_pair pair = {
+            amx_row_at(&w->rows, first_row, column.first_step * STEP_BYTES),
+            plan->choice.decodes ? side.decoded : amx_column_weights(w->weights, &column).data};
+        amx_job job = {.batch = &pair,
+                       .count = 1,
+                       .rows = min_size(column.strips * kernel->height, plan->m - first_row),
+                       .panels = 1,
+                       .steps = column.steps,
+                       .b = plan->choice.decodes ? &dense : &w->weights->layout,
+                       .sums = sums_of(w, &column),
+                       .accumulate = !column.first,
+                       .l1_ahead = plan->ahead.l1};
+        amx_job_rows(&job, &w->rows);
+        plan_prefetches(w, &column, next_rows, &job);
+
+        decode_pieces(&side, side.pieces);
+        if (ping_pong && more) {
+            plan_decoding(&side, &next,
+                          side.decoded == buffers ? buffers + plan->decoded_bytes : buffers);
+        }
+        side.sums = job.sums;
+        side.panel = column.panel;
+        side.first_row = first_row;
+        side.rows = column.last && w->finish != NULL ? job.rows : 0;
+        side.rows_done = 0;
+        if ((flags & USE_SIDE) && (side.rows > 0 || side.pieces_done < side.pieces)) {
+            offer_side_work(kernel, &job, &side);
+        }
+        kernel->run(&job);
+        finish_rows(&side, side.rows);
+        if (plan->choice.decodes && !ping_pong && more) {
+            plan_decoding(&side, &next, buffers);
+        }
+    }
+    tiles_end(kernel);
+}

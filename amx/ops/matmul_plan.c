@@ -1,0 +1,191 @@
+/* Making a matmul plan: its kernel, blocking and scratch. */
+#include "core/backend.h"
+#include "ops/matmul.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+enum {
+    THIN_AHEAD = 2, /* steps: enough lines in flight to cover memory's latency */
+    L1_AHEAD = 2,   /* steps: enough to cover L2's */
+    MOST_COPIED_ROWS = 4
+};
+
+amx_distances amx_choose_distances(const amx_engine *engine, const amx_choice *choice,
+                                   size_t usual_l2) {
+    unsigned flags = choice->variant->flags;
+    amx_distances ahead = {0};
+    if (flags & USE_L2) {
+        size_t steps = amx_param_or(engine, PARAM_prefetch, divide_up(usual_l2, PANEL_STEP_BYTES));
+        ahead.l2 = steps * PANEL_STEP_BYTES;
+    }
+    if (flags & USE_L1) {
+        size_t steps = amx_param_or(engine, PARAM_prefetch_l1, L1_AHEAD);
+        steps = flags & USE_L2 ? steps : amx_param_or(engine, PARAM_prefetch, steps);
+        ahead.l1 = steps * choice->kernel->height * STEP_BYTES;
+    }
+    return ahead;
+}
+
+static amx_status choose_compute(amx_matmul *plan) {
+    const amx_format_def *format = plan->like.format;
+    if (amx_is_float(plan->input)) {
+        plan->compute =
+            format->integer ? amx_quantized_type(plan->engine) : plan->engine->backend->float_type;
+    } else if (amx_is_byte(plan->input) && format->integer) {
+        plan->compute = plan->input;
+    } else {
+        return amx_refuse("%s weights take no %s input", format->name, amx_type_name(plan->input));
+    }
+    return AMX_OK;
+}
+
+static void choose_blocking(amx_matmul *plan) {
+    const amx_engine *engine = plan->engine;
+    const amx_microkernel *kernel = plan->choice.kernel;
+    const amx_panel_layout *b = &plan->like.layout;
+    const unsigned flags = plan->choice.variant->flags;
+    /* FP32 takes two steps for a panel's 32 columns: they stay in one chunk of the packed rows. */
+    size_t group_steps = max_size(b->group_steps, plan->compute == AMX_F32 ? 2 : 1);
+    plan->shape = (amx_gemm_shape){.strips = divide_up(plan->m, kernel->height),
+                                   .panels = plan->like.panels,
+                                   .steps = plan->like.steps,
+                                   .height = kernel->height,
+                                   .step_cycles = kernel->step_cycles,
+                                   .group_steps = group_steps,
+                                   .step_bytes = plan->like.panel_bytes / plan->like.panels /
+                                                 plan->like.steps,
+                                   .decodes = plan->choice.decodes,
+                                   .by_halves = kernel->by_halves};
+    amx_split split = {.m = amx_param_or(engine, PARAM_split_m, 0),
+                       .k = amx_param_or(engine, PARAM_split_k, 0)};
+    split = amx_choose_split(&plan->shape, engine->threads, split);
+
+    size_t kc_bytes = amx_param_or(engine, PARAM_kc, 0) * amx_type_size(plan->compute);
+    amx_blocks wanted = {.strips = divide_up(amx_param_or(engine, PARAM_mc, 0), kernel->height),
+                         .panels = divide_up(amx_param_or(engine, PARAM_nc, 0), PANEL_WIDTH),
+                         .steps = divide_up(kc_bytes, STEP_BYTES)};
+    plan->blocks =
+        amx_choose_blocks(&plan->shape, split, flags & USE_BLOCKS ? &engine->caches : NULL, wanted);
+    /* Rounding to whole blocks can leave the last parts of K empty. */
+    split.k = min_size(split.k, divide_up(plan->shape.steps, plan->blocks.steps));
+    plan->split = split;
+
+    /* A block ahead; or two, where the block after this one is being decoded already. */
+    size_t block_bytes = divide_up(plan->blocks.steps, b->group_steps) * b->group;
+    size_t blocks_ahead = plan->choice.decodes && (flags & USE_PING_PONG) ? 2 : 1;
+    plan->ahead = amx_choose_distances(engine, &plan->choice,
+                                       flags & USE_THIN ? THIN_AHEAD * PANEL_STEP_BYTES
+                                                        : blocks_ahead * block_bytes);
+}
+
+static amx_status allocate_input(amx_matmul *plan) {
+    const amx_engine *engine = plan->engine;
+    plan->rows = amx_packed_rows(plan->compute, plan->m, plan->shape.height, plan->blocks.steps,
+                                 plan->choice.variant->flags & USE_FLAT);
+    plan->rows.round &= plan->like.format != engine->backend->formats[AMX_FORMAT_F32];
+    size_t chunks = divide_up(plan->shape.steps, plan->blocks.steps);
+    plan->scales_offset = checked_mul(plan->rows.chunk, chunks);
+    plan->zero_offset = checked_add(plan->scales_offset, round_up(plan->m * sizeof(float), 64));
+    plan->copy_bytes = checked_add(plan->zero_offset, 64);
+    plan->copies = plan->m <= MOST_COPIED_ROWS && !plan->choice.kernel->tiles ? engine->threads : 1;
+    /* The padding is zeroed here, and never written again. */
+    AMX_TRY(
+        amx_allocate_zeroed(engine, checked_mul(plan->copy_bytes, plan->copies), &plan->packed));
+    plan->rows.data = plan->packed.data;
+
+    bool staged = amx_is_byte(plan->compute) || !amx_param_on(engine, PARAM_fuse_layout) ||
+                  !amx_param_on(engine, PARAM_fuse_norm);
+    size_t staging = staged && amx_is_float(plan->input) ? plan->m * plan->like.k : 0;
+    return amx_allocate(engine, staging * sizeof(amx_bf16), &plan->staging);
+}
+
+/* One line more than the rows need, so that a row's sums in different panels fall in different
+ * sets of the cache. */
+static size_t sums_panel_bytes(size_t strips, size_t height) {
+    return strips * height * SUM_ROW_BYTES + 64;
+}
+
+static amx_status allocate_sums(amx_matmul *plan) {
+    const amx_engine *engine = plan->engine;
+    plan->sums_panel = sums_panel_bytes(plan->blocks.strips, plan->shape.height);
+    plan->decoded_offset = checked_mul(plan->sums_panel, plan->blocks.panels);
+    plan->decoded_bytes = plan->choice.decodes ? plan->blocks.steps * PANEL_STEP_BYTES : 0;
+    plan->scratch_bytes = checked_add(plan->decoded_offset, 2 * plan->decoded_bytes);
+    AMX_TRY(
+        amx_allocate(engine, checked_mul(plan->scratch_bytes, engine->threads), &plan->scratch));
+
+    plan->parts_panel = sums_panel_bytes(plan->shape.strips, plan->shape.height);
+    bool deferred = plan->split.k > 1 || !amx_param_on(engine, PARAM_fuse_epilogue);
+    size_t panels = deferred ? plan->split.k * plan->shape.panels : 0;
+    return amx_allocate(engine, checked_mul(panels, plan->parts_panel), &plan->parts);
+}
+
+static void describe(amx_matmul *plan) {
+    size_t kc = plan->blocks.steps * STEP_BYTES / amx_type_size(plan->compute);
+    snprintf(plan->description, sizeof plan->description,
+             "%s:%s mc%zu nc%zu kc%zu split%zux%zux%zu", plan->choice.variant->info.name,
+             plan->choice.kernel->instruction,
+             min_size(plan->blocks.strips * plan->shape.height, plan->m),
+             plan->blocks.panels * PANEL_WIDTH, min_size(kc, plan->like.k), plan->split.m,
+             plan->split.n, plan->split.k);
+}
+
+static amx_status build(amx_matmul *plan) {
+    const amx_weights *like = &plan->like;
+    bool flat = plan->engine->named != NULL && (plan->engine->named->flags & USE_FLAT);
+    if (like->engine->backend != plan->engine->backend ||
+        like->flat != (flat && like->format->decode == NULL)) {
+        return amx_refuse("the weights were packed for another unit or kernel");
+    }
+    AMX_TRY(amx_check_extent("the input", plan->m, like->k, 0));
+    AMX_TRY(amx_check_extent("the output", plan->m, like->panels * PANEL_WIDTH, 0));
+    AMX_TRY(choose_compute(plan));
+    plan->choice = amx_choose_kernel(plan->engine, plan->compute, like->format, plan->m);
+    choose_blocking(plan);
+    describe(plan);
+    AMX_TRY(allocate_input(plan));
+    return allocate_sums(plan);
+}
+
+amx_status amx_matmul_create(const amx_engine *engine, const amx_weights *like, size_t m,
+                             amx_type input, amx_matmul **plan) {
+    if (plan != NULL) {
+        *plan = NULL;
+    }
+    if (engine == NULL || like == NULL || plan == NULL) {
+        return amx_refuse("a plan needs an engine, weights and somewhere to be put");
+    }
+    amx_matmul *made = amx_new(sizeof *made);
+    if (made == NULL) {
+        return AMX_ERROR_MEMORY;
+    }
+    *made = (amx_matmul){.engine = engine, .like = *like, .m = m, .input = input};
+    amx_status status = build(made);
+    if (status != AMX_OK) {
+        amx_matmul_destroy(made);
+        return status;
+    }
+    *plan = made;
+    return AMX_OK;
+}
+
+void amx_matmul_destroy(amx_matmul *plan) {
+    if (plan != NULL) {
+        amx_release(plan->engine, &plan->packed);
+        amx_release(plan->engine, &plan->staging);
+        amx_release(plan->engine, &plan->scratch);
+        amx_release(plan->engine, &plan->parts);
+        free(plan);
+    }
+}
+
+amx_split amx_matmul_split(const amx_matmul *plan, const amx_team *team) {
+    if (plan->split.m * plan->split.n * plan->split.k <= (size_t)team->count) {
+        return plan->split;
+    }
+    return amx_choose_split(&plan->shape, team->count, (amx_split){.k = 1});
+}
+
+const char *amx_matmul_kernel(const amx_matmul *plan) { return plan->choice.variant->info.name; }
+const char *amx_matmul_describe(const amx_matmul *plan) { return plan->description; }

@@ -1,0 +1,69 @@
+/* The native provider's prepared case, shared by its layers. */
+#pragma once
+
+#include "llm_tasks/arena.h"
+#include "llm_tasks/provider.h"
+
+/* A matmul with all that it is called with. */
+typedef struct {
+    amx_weights *weights;
+    amx_matmul *plan;
+    amx_input input; /* with no data where the plan holds its rows already */
+    amx_output output;
+} native_matmul;
+
+/* A buffer that `refresh` fills. */
+typedef struct {
+    void *to;
+    const void *from;
+    size_t bytes;
+} native_copy;
+
+typedef struct {
+    const llm_data *data;
+    llm_layer layer;
+    llm_case_info *info; /* only while it is being prepared */
+    amx_engine *engine;
+    llm_arena arena;
+
+    /* In order: `before` matmuls, attention, the other matmuls, the MLP. Any may be absent. */
+    native_matmul matmuls[LLM_MAX_GEMMS];
+    size_t matmul_count, before;
+    amx_kv_cache *cache;
+    amx_attention *attention;
+    amx_attention_input attention_input;
+    amx_output attention_output;
+    amx_mlp *mlp;
+    amx_weights *mlp_packed[3];
+    amx_mlp_weights mlp_weights;
+    amx_input mlp_input;
+    amx_output mlp_output;
+
+    native_copy copies[LLM_MAX_GEMMS];
+    size_t copy_count;
+    const amx_output *results[LLM_MAX_GEMMS]; /* none for a task that writes only to the cache */
+} native_case;
+
+/* These fill in a case that has its engine. */
+amx_status native_prepare_products(native_case *c);
+amx_status native_prepare_task(native_case *c);
+
+/* In native_parts.c: what both of them are built from. A buffer is NULL if memory ran out. */
+void *native_buffer(native_case *c, size_t rows, size_t columns, amx_type type);
+const void *native_fresh(native_case *c, const void *from, size_t rows, size_t columns,
+                         amx_type type);
+void native_note_weights(native_case *c, const amx_weights *weights);
+void native_note_operator(native_case *c, const char *kernel, const char *description);
+/* Takes the weights that the caller has just packed into the next free matmul, and plans it. */
+amx_status native_add_matmul(native_case *c, size_t m, amx_type input, native_matmul **added);
+/* Holding the first `tokens` tokens of each sequence. */
+amx_status native_add_cache(native_case *c, size_t tokens);
+amx_status native_add_attention(native_case *c, size_t products_only_block);
+
+#define NATIVE_TRY(call)                                                                           \
+    do {                                                                                           \
+        amx_status tried = (call);                                                                 \
+        if (tried != AMX_OK) {                                                                     \
+            return tried;                                                                          \
+        }                                                                                          \
+    } while (0)
