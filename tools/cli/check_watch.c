@@ -8,8 +8,8 @@
 #include <unistd.h>
 
 typedef struct {
-    hazard_finding first; /* with the count of all */
-    text kernels, repro;
+    hazard_finding first; /* with the count of all; its file's name went with its report */
+    text file, kernels, repro;
 } sighting;
 
 static const int crashes[] = {SIGSEGV, SIGBUS, SIGILL};
@@ -59,7 +59,7 @@ static void keep(const session *now, const outcome *result, const hazard_finding
     for (; at < watch.count; at++) {
         const hazard_finding *known = &watch.sightings[at].first;
         if (known->kind == finding->kind && known->site.line == finding->site.line &&
-            strcmp(known->site.file, finding->site.file) == 0) {
+            strcmp(text_of(&watch.sightings[at].file), finding->site.file) == 0) {
             watch.sightings[at].first.count += finding->count;
             break;
         }
@@ -68,6 +68,7 @@ static void keep(const session *now, const outcome *result, const hazard_finding
         watch.sightings = must_grow(watch.sightings, watch.count, sizeof(sighting));
         watch.sightings[watch.count++] =
             (sighting){.first = *finding, .repro = repro_command(now, result)};
+        text_add(&watch.sightings[at].file, "%s", finding->site.file);
     }
     const char *kernel = result->who->kernel;
     text_items_once(&watch.sightings[at].kernels, ", ", kernel ? kernel : "default");
@@ -108,7 +109,7 @@ static record *hazard_record(const sighting *seen) {
     record *out = record_new("hazard");
     record_set_text(out, "hazard", hazard_name(finding->kind));
     record_set_text(out, "severity", finding->is_error ? "error" : "warning");
-    record_set_text(out, "file", short_path(finding->site.file));
+    record_set_text(out, "file", short_path(text_of(&seen->file)));
     record_set_count(out, "line", (unsigned)finding->site.line);
     record_set_text(out, "cause", finding->cause);
     record_set_text(out, "cost", finding->cost);
@@ -123,6 +124,7 @@ void check_watch_stop(session *now) {
         if (now->out) {
             output_put(now->out, hazard_record(&watch.sightings[i]));
         }
+        text_free(&watch.sightings[i].file);
         text_free(&watch.sightings[i].kernels);
         text_free(&watch.sightings[i].repro);
     }

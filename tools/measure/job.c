@@ -61,6 +61,16 @@ static void add_items(char *list, size_t size, const char *separator, const char
     text_free(&all);
 }
 
+/* Adds the first word of each implementation: the rest, its blocking, differs for every shape. */
+static void add_names(char *list, size_t size, const char *impl) {
+    static const char plus[] = " + ";
+    while (*impl) {
+        add_items(list, size, plus, label_of("%.*s", (int)strcspn(impl, " "), impl).text);
+        const char *next = strstr(impl, plus);
+        impl = next ? next + strlen(plus) : "";
+    }
+}
+
 void outcome_add_note(outcome *result, const char *note) {
     add_items(result->note, sizeof result->note, "; ", note);
 }
@@ -95,7 +105,7 @@ void outcome_add_part(outcome *sum, const outcome *part) {
     sum->error = fmax(sum->error, part->error);
     sum->tolerance = fmax(sum->tolerance, part->tolerance);
     sum->missed_amx |= part->missed_amx;
-    add_items(sum->impl, sizeof sum->impl, " + ", part->impl);
+    add_names(sum->impl, sizeof sum->impl, part->impl);
     add_items(sum->kernel, sizeof sum->kernel, "+", part->kernel);
     outcome_mark(sum, part->status, part->note);
 }

@@ -66,7 +66,7 @@ void rounds_run(const rounds_rig *rig, const rounds_plan *plan, entrant *entrant
     double spent = 0, spent_share = 0;
     size_t left = count;
     for (size_t round = 0; left && !enough(round, count, spent_share); round++) {
-        rig->between(rig->context, fmin(spent_share, (double)round / LEAST_ROUNDS));
+        rig->between(rig->context, fmin(fmin(spent_share, 1), (double)round / LEAST_ROUNDS));
         const double start = rig->now();
         left = 0;
         for (size_t turn = 0; turn < count; turn++) {

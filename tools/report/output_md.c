@@ -53,7 +53,7 @@ static void write_table(FILE *stream, const table *grid) {
     for (size_t row = 0; row < table_rows(grid); row++) {
         for (size_t column = 0; column < grid->column_count; column++) {
             const table_cell *cell = table_at(grid, row, column);
-            write_cell(stream, cell->text, "", cell->marks);
+            write_cell(stream, cell->text, "", (const char[]){cell->mark, 0});
         }
         fputs("|\n", stream);
     }

@@ -52,19 +52,23 @@ static void write_groups(FILE *stream, const table *grid, const table_span *span
 static void write_row(FILE *stream, const table *grid, const table_span *spans,
                       const table_cell *cells) {
     text line = {0};
+    bool marked = false;
     for (size_t column = 0; column < grid->column_count; column++) {
         const table_align align = grid->columns[column].align;
         const char *value = cells ? cells[column].text : grid->columns[column].title.text;
         const int width = (int)spans[column].text;
-        text_add(&line, "%*s", (int)spans[column].before, "");
+        text_add(&line, "%*s", (int)spans[column].before - marked, "");
         if (align == ALIGN_WRAP && *value) {
             fputs(text_of(&line), stream);
             page_wrap(stream, value, line.length, line.length);
             text_free(&line);
             return;
         }
-        text_add(&line, "%*s%-*s", align == ALIGN_RIGHT ? width : -width, value,
-                 (int)spans[column].marks, cells ? cells[column].marks : "");
+        text_add(&line, "%*s", align == ALIGN_RIGHT ? width : -width, value);
+        marked = cells && cells[column].mark;
+        if (marked) {
+            text_add(&line, "%c", cells[column].mark);
+        }
     }
     end_line(stream, &line);
 }

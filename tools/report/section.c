@@ -3,14 +3,29 @@
 #include <math.h>
 #include <string.h>
 
-static const struct {
-    const char *key, *mark, *meaning;
-} marks[] = {
-    {"noisy", "~", "noisy: the median's interval is wider than 10%. More --time narrows it"},
-    {"contended", "!", "contended: the peak loop ran unevenly or slowly. Trust mfu_nominal"},
-    {"region_bound", "r", "opening a parallel region takes over a quarter of this time"},
-    {"missed_amx", "x", "the implementation does not use AMX"},
+typedef struct {
+    const char *key;
+    char sign;
+    const char *meaning;
+} mark;
+
+/* The gravest first. A figure shows only one, and its record has them all. */
+static const mark marks[] = {
+    {"missed_amx", 'x', "the implementation does not use AMX"},
+    {"contended", '!',
+     "contended: the peak loop ran unevenly or slowly. See mfu_nominal in -o csv"},
+    {"region_bound", 'r', "opening a parallel region takes over a quarter of this time"},
+    {"noisy", '~', "noisy: the median's interval is wider than 10%. More --time narrows it"},
 };
+
+static const mark *mark_of(record *row) {
+    for (size_t i = 0; i < COUNT_OF(marks) && isfinite(record_number(row, "seconds")); i++) {
+        if (record_flag(row, marks[i].key)) {
+            return &marks[i];
+        }
+    }
+    return NULL;
+}
 
 bool section_varies(const section *part, const char *key) {
     for (size_t i = 1; i < part->count; i++) {
@@ -85,14 +100,10 @@ void result_add_percent(table *grid, record *row, const char *key, bool marked) 
         table_add(grid, !row || !marked ? "" : unsupported ? "n/a" : record_text(row, "status"));
         return;
     }
-    text flags = {0};
-    for (size_t i = 0; marked && i < COUNT_OF(marks); i++) {
-        text_add(&flags, "%s", record_flag(row, marks[i].key) ? marks[i].mark : "");
-    }
+    const mark *flag = marked ? mark_of(row) : NULL;
     const double value = record_number(row, key);
     table_add_marked(grid, isfinite(value) ? label_of("%.1f", 100 * value).text : "",
-                     text_of(&flags));
-    text_free(&flags);
+                     flag ? flag->sign : 0);
 }
 
 void result_add_seconds(table *grid, record *row) {
@@ -109,10 +120,9 @@ void result_add_speedup(table *grid, record *row, record *base) {
 void result_footnotes(page *out, record *row, bool with_impl) {
     const char *provider = record_text(row, "provider");
     const bool ok = record_is(row, "status", "ok");
-    for (size_t i = 0; ok && i < COUNT_OF(marks); i++) {
-        if (record_flag(row, marks[i].key) && isfinite(record_number(row, "seconds"))) {
-            page_footnote(out, label_of("Mark %s", marks[i].mark).text, marks[i].meaning);
-        }
+    const mark *flag = mark_of(row);
+    if (flag) {
+        page_footnote(out, label_of("Mark %c", flag->sign).text, flag->meaning);
     }
     const label term = label_of("%s, %s", provider, record_text(row, "format"));
     if (ok || record_is(row, "status", "unsupported")) {

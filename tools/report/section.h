@@ -31,10 +31,10 @@ table section_as_list(const section *part);
 
 /* The provider, with the variant and settings that were asked of it. */
 label result_rival(record *row);
-/* A fraction as a percentage, or else why there is none; with the row's marks if `marked`. */
+/* A fraction as a percentage, or else why there is none; with the row's mark if `marked`. */
 void result_add_percent(table *grid, record *row, const char *key, bool marked);
 void result_add_seconds(table *grid, record *row);
 /* How many times as fast as `base` the row is. Either may be NULL. */
 void result_add_speedup(table *grid, record *row, record *base);
-/* Keeps the footnotes that explain the row: its marks, its note and what ran. */
+/* Keeps the footnotes that explain the row: its mark, its note and what ran. */
 void result_footnotes(page *out, record *row, bool with_impl);

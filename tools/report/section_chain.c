@@ -7,7 +7,7 @@ enum { MOST_RIVALS = 4, LAYERS = 3 };
 static const char *const layer_names[LAYERS] = {"kernel", "op", "task"};
 
 /* Columns are given up from the last of these to the first, until the table fits. */
-typedef enum { BARE, WITH_TIME, WITH_FITS, WITH_EVERYTHING } detail;
+typedef enum { BARE, WITH_FIRST_TIME, WITH_TIMES, WITH_FITS, WITH_EVERYTHING } detail;
 
 typedef struct {
     label rivals[MOST_RIVALS];
@@ -69,7 +69,7 @@ static void add_columns(const section *part, const axes *shape, detail level, ta
         if (level >= WITH_FITS && part->decode) {
             table_add_column(grid, name, "MFU", ALIGN_RIGHT);
         }
-        if (level >= WITH_TIME) {
+        if (level >= (at ? WITH_TIMES : WITH_FIRST_TIME)) {
             table_add_column(grid, name, "time", ALIGN_RIGHT);
         }
     }
@@ -105,7 +105,7 @@ static void add_row(const section *part, const axes *shape, detail level, record
         if (level >= WITH_FITS && part->decode) {
             result_add_percent(grid, cells[at][shape->last_layer], "mfu", false);
         }
-        if (level >= WITH_TIME) {
+        if (level >= (at ? WITH_TIMES : WITH_FIRST_TIME)) {
             result_add_seconds(grid, cells[at][shape->last_layer]);
         }
     }

@@ -48,7 +48,12 @@ static void add_row(const section *part, bool layers, bool full, record *row, re
         const double seconds = record_number(row, "seconds");
         const double spread =
             record_number(row, "seconds_high") - record_number(row, "seconds_low");
-        add_figure(grid, "%", 50 * spread / seconds);
+        const double percent = 50 * spread / seconds;
+        if (percent > 100) {
+            table_add(grid, ">100%");
+        } else {
+            add_figure(grid, "%", percent);
+        }
         add_figure(grid, "", record_number(row, "flops") / seconds / 1e9);
         result_add_percent(grid, row, part->decode ? "mfu" : "bandwidth_util", false);
         table_add(grid, record_text(row, "fits_in"));

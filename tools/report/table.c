@@ -1,6 +1,5 @@
 #include "tools/report/table.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -10,14 +9,12 @@ void table_add_column(table *grid, const char *group, const char *title, table_a
         (table_column){label_of("%s", group), label_of("%s", title), align};
 }
 
-void table_add_marked(table *grid, const char *value, const char *marks) {
+void table_add_marked(table *grid, const char *value, char mark) {
     grid->cells = must_grow(grid->cells, grid->cell_count, sizeof *grid->cells);
-    table_cell *cell = &grid->cells[grid->cell_count++];
-    cell->text = must(strdup(value));
-    snprintf(cell->marks, sizeof cell->marks, "%s", marks);
+    grid->cells[grid->cell_count++] = (table_cell){must(strdup(value)), mark};
 }
 
-void table_add(table *grid, const char *value) { table_add_marked(grid, value, ""); }
+void table_add(table *grid, const char *value) { table_add_marked(grid, value, 0); }
 
 size_t table_rows(const table *grid) {
     return grid->column_count ? grid->cell_count / grid->column_count : 0;
@@ -49,7 +46,6 @@ size_t table_spans_width(const table_span *spans, size_t first, size_t end) {
     size_t width = 0;
     for (size_t column = first; column < end; column++) {
         width += (column > first ? spans[column].before : 0) + spans[column].text;
-        width += spans[column].marks;
     }
     return width;
 }
@@ -66,7 +62,6 @@ table_span *table_measure(const table *grid) {
         span->text = strlen(grid->columns[column].title.text);
         for (size_t row = 0; row < table_rows(grid); row++) {
             span->text = at_least(span->text, table_at(grid, row, column)->text);
-            span->marks = at_least(span->marks, table_at(grid, row, column)->marks);
         }
     }
     for (size_t first = 0, end; first < grid->column_count; first = end) {
@@ -80,7 +75,12 @@ table_span *table_measure(const table *grid) {
 
 size_t table_width(const table *grid) {
     table_span *spans = table_measure(grid);
-    const size_t width = table_spans_width(spans, 0, grid->column_count);
+    size_t width = table_spans_width(spans, 0, grid->column_count);
+    bool marked = false;
+    for (size_t row = 0; row < table_rows(grid); row++) {
+        marked |= table_at(grid, row, grid->column_count - 1)->mark != 0;
+    }
+    width += marked;
     free(spans);
     return width;
 }

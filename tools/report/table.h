@@ -17,7 +17,7 @@ typedef struct {
 
 typedef struct {
     char *text;
-    char marks[8]; /* flags that hang to the right of a number */
+    char mark; /* a flag that hangs in the gap to the right of a number; or 0 */
 } table_cell;
 
 /* Starts as {0}. Add every column, then the cells row by row. */
@@ -30,7 +30,7 @@ typedef struct {
 
 void table_add_column(table *grid, const char *group, const char *title, table_align align);
 void table_add(table *grid, const char *value);
-void table_add_marked(table *grid, const char *value, const char *marks);
+void table_add_marked(table *grid, const char *value, char mark);
 size_t table_rows(const table *grid);
 const table_cell *table_at(const table *grid, size_t row, size_t column);
 void table_free(table *grid);
@@ -40,7 +40,7 @@ enum { TABLE_GAP = 2 };
 
 typedef struct {
     size_t before; /* the gap to its left */
-    size_t text, marks;
+    size_t text;
 } table_span;
 
 /* One span for each column; the caller frees them. */

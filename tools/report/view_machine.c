@@ -13,9 +13,9 @@ static void show_unit(page *out, record *context) {
     if (record_is(context, "isa", "model")) {
         text_add(&line, ": the AMX source on the software tile model");
     } else if (!record_flag(context, "amx")) {
-        text_add(&line, ". No AMX: %s", record_text(context, "amx_reason"));
+        text_add(&line, "; %s", record_text(context, "amx_reason"));
     } else if (!record_is(context, "isa", "amx")) {
-        text_add(&line, ". AMX is usable, but --isa leaves it out");
+        text_add(&line, "; AMX is usable, but --isa leaves it out");
     }
     page_line(out, "Unit", "%s", text_of(&line));
     text_free(&line);
