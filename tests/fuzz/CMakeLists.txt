@@ -1,0 +1,19 @@
+# Each fuzz_NAME.c is a libFuzzer target. As a test it runs under seeded.c, with any compiler. With
+# Clang, building the target libfuzzer_NAME gives the real fuzzer.
+
+function(amx_mfu_fuzz name)
+    list(TRANSFORM ARGN PREPEND "${PROJECT_SOURCE_DIR}/")
+    amx_mfu_test(fuzz_${name} SOURCES fuzz_${name}.c seeded.c ${ARGN})
+    target_compile_definitions(fuzz_${name} PRIVATE _GNU_SOURCE)
+    if(CMAKE_C_COMPILER_ID MATCHES Clang)
+        set(fuzzer libfuzzer_${name})
+        add_executable(${fuzzer} EXCLUDE_FROM_ALL fuzz_${name}.c ${ARGN})
+        target_include_directories(${fuzzer} PRIVATE "${PROJECT_SOURCE_DIR}")
+        target_compile_definitions(${fuzzer} PRIVATE _GNU_SOURCE)
+        target_compile_options(${fuzzer} PRIVATE -fsanitize=fuzzer,address,undefined
+                                                 -fno-sanitize-recover=all)
+        target_link_options(${fuzzer} PRIVATE -fsanitize=fuzzer,address,undefined)
+    endif()
+endfunction()
+
+amx_mfu_fuzz(numbers tools/cli/numbers.c tools/report/text.c)

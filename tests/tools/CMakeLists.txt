@@ -1,0 +1,17 @@
+foreach(name allowance numbers pages placement report roofs rounds runner)
+    amx_mfu_test(tools_${name} SOURCES test_${name}.c LIBRARIES amx_mfu_tools)
+endforeach()
+
+# The command, with providers that go wrong on purpose.
+add_executable(amx-mfu-faulty "${PROJECT_SOURCE_DIR}/tools/cli/main.c" faulty_providers.c)
+target_link_libraries(amx-mfu-faulty PRIVATE amx_mfu_tools)
+
+find_package(Python3 3.9 COMPONENTS Interpreter)
+if(Python3_FOUND)
+    foreach(name results input)
+        add_test(NAME tools_command_${name}
+                 COMMAND Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/test_command_${name}.py")
+        set_tests_properties(tools_command_${name} PROPERTIES LABELS tools TIMEOUT 600 ENVIRONMENT
+            "AMX_MFU=$<TARGET_FILE:amx-mfu>;AMX_MFU_FAULTY=$<TARGET_FILE:amx-mfu-faulty>")
+    endforeach()
+endif()

@@ -1,0 +1,59 @@
+/* A table of providers for the command: the native one, and copies of it that each have a fault. */
+#include "tools/cli/providers.h"
+#include "tools/report/text.h"
+
+#include <amx/model.h>
+#include <stdio.h>
+
+static void read_wrong(void *prepared, size_t index, const llm_output *output) {
+    llm_native_provider.read(prepared, index, output);
+    *(float *)output->data += 1000;
+}
+
+static llm_status run_failing(void *prepared, llm_case_info *info) {
+    (void)prepared;
+    snprintf(info->note, sizeof info->note, "gave up");
+    return LLM_FAILED;
+}
+
+static llm_status run_with_hazard(void *prepared, llm_case_info *info) {
+    const llm_status status = llm_native_provider.run(prepared, info);
+    amx_model_release((amx_site){"mine.c", 6});
+    amx_model_zero((amx_site){"mine.c", 7}, 0);
+    return status;
+}
+
+static llm_status prepare_unsupported(const llm_data *data, llm_layer layer, const llm_setup *setup,
+                                      llm_case_info *info, void **prepared) {
+    (void)data, (void)layer, (void)setup, (void)prepared;
+    snprintf(info->note, sizeof info->note, "not on this CPU");
+    return LLM_UNSUPPORTED;
+}
+
+static llm_status prepare_overrunning(const llm_data *data, llm_layer layer, const llm_setup *setup,
+                                      llm_case_info *info, void **prepared) {
+    volatile char *scratch = setup->allocator.allocate(setup->allocator.context, 128);
+    scratch[128] = 1;
+    return llm_native_provider.prepare(data, layer, setup, info, prepared);
+}
+
+const llm_provider *provider_at(size_t index) {
+    static const char *const names[] = {"native", "wrong",       "failing",
+                                        "hazard", "unsupported", "overrunning"};
+    static llm_provider providers[COUNT_OF(names)];
+    if (!providers->name) {
+        for (size_t i = 0; i < COUNT_OF(names); i++) {
+            providers[i] = llm_native_provider;
+            providers[i].name = names[i];
+            providers[i].has_variants = i == 0;
+        }
+        providers[1].read = read_wrong;
+        providers[2].run = run_failing;
+        providers[3].run = run_with_hazard;
+        providers[4].prepare = prepare_unsupported;
+        providers[5].prepare = prepare_overrunning;
+    }
+    return index < COUNT_OF(names) ? &providers[index] : NULL;
+}
+
+const char *provider_warning(size_t index) { return index == 1 ? "this peer is old" : NULL; }
