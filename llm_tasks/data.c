@@ -11,7 +11,7 @@
 
 /* Root mean squares. */
 static const float STREAM_RMS = 0.4F, QUERY_KEY_RMS = 1.25F, BIAS_RMS = 0.5F;
-static const float INT4_RMS = 4.6F, INT4_WITH_ZEROS_RMS = 6.5F, E2M1_RMS = 2.9F;
+static const float INT4_RMS = 4.6F, INT4_WITH_ZEROS_RMS = 5.1F, E2M1_RMS = 2.9F;
 static const float UNIFORM_RANGE = 1.732F; /* the largest uniform value, over their RMS */
 
 enum { E8M0_BIAS = 127 };
@@ -120,7 +120,9 @@ static void *group_scales(builder *b, uint64_t key, size_t count, float rms) {
         if (mx) {
             ((uint8_t *)scales)[i] = (uint8_t)(E8M0_BIAS + ilogbf(scale * (float)M_SQRT2));
         } else {
-            ((amx_bf16 *)scales)[i] = amx_bf16_from_float(scale);
+            /* Of either sign: codes average half a step below zero, and an offset that all channels
+             * shared would grow through each matmul until it drowned the rest. */
+            ((amx_bf16 *)scales)[i] = amx_bf16_from_float(llm_random(key, i) & 1 ? scale : -scale);
         }
     }
     return scales;
@@ -148,7 +150,10 @@ static void make_weights(builder *b, const llm_gemm *gemm) {
         weights->scales = group_scales(b, scales_key, n * groups, rms);
     }
     if (format->zero_points) {
-        weights->zeros = byte_rows(b, llm_random(key, 2), n, groups, 0x0f, 0, 0);
+        weights->zeros = byte_rows(b, llm_random(key, 2), n, groups, 7, 0, 0);
+        for (size_t i = 0; weights->zeros && i < n * groups; i++) {
+            weights->zeros[i] += 4; /* near the middle, as those of trained weights are */
+        }
     }
     if (llm_has_bias(&b->data.problem, gemm->weight)) {
         float width = 2 * UNIFORM_RANGE * BIAS_RMS;

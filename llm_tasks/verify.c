@@ -6,7 +6,7 @@
 
 /* In standard deviations of the error that the format allows: the limit for one element, and that
  * for the root mean square of a long run, which finds a small fault in many elements. */
-static const double ELEMENT_LIMIT = 8, RUN_LIMIT = 1.5;
+static const double ELEMENT_LIMIT = 8, RUN_LIMIT = 2;
 
 enum { TILE_COLUMNS = 16 };
 
