@@ -9,3 +9,7 @@ foreach(isa avx512 generic)
 endforeach()
 set_tests_properties(test_onednn_avx2 test_onednn_avx512 test_onednn_generic PROPERTIES
     LABELS onednn_compare TIMEOUT 600 SKIP_RETURN_CODE 77)
+
+# A spinning thread would make each of thousands of regions wait for a busy core.
+set_tests_properties(test_onednn_providers test_onednn_avx2 PROPERTIES
+    ENVIRONMENT OMP_WAIT_POLICY=passive)
