@@ -1,13 +1,15 @@
 # Each fuzz_NAME.c is a libFuzzer target. As a test it runs under seeded.c, with any compiler. With
 # Clang, building the target libfuzzer_NAME gives the real fuzzer.
 
+# The arguments after NAME are the sources that the real fuzzer instruments.
 function(amx_mfu_fuzz name)
     list(TRANSFORM ARGN PREPEND "${PROJECT_SOURCE_DIR}/")
-    amx_mfu_test(fuzz_${name} SOURCES fuzz_${name}.c seeded.c ${ARGN})
-    target_compile_definitions(fuzz_${name} PRIVATE _GNU_SOURCE)
+    amx_mfu_test(fuzz_${name} SOURCES fuzz_${name}.c seeded.c LIBRARIES amx_mfu_tools)
     if(CMAKE_C_COMPILER_ID MATCHES Clang)
         set(fuzzer libfuzzer_${name})
         add_executable(${fuzzer} EXCLUDE_FROM_ALL fuzz_${name}.c ${ARGN})
+        # clang-tidy 14 misreads va_start in a file that has two compile commands.
+        set_target_properties(${fuzzer} PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
         target_include_directories(${fuzzer} PRIVATE "${PROJECT_SOURCE_DIR}")
         target_compile_definitions(${fuzzer} PRIVATE _GNU_SOURCE)
         target_compile_options(${fuzzer} PRIVATE -fsanitize=fuzzer,address,undefined

@@ -12,7 +12,9 @@ QUICK = f"gemm {SHAPE} --isa model --kernel default"
 
 
 class Case(unittest.TestCase):
-    def assert_refused(self, arguments, words, status=2, **options):
+    def assert_refused(
+        self, arguments: str, words: str, status: int = 2, **options: object
+    ) -> None:
         done = run(arguments, **options)
         self.assertEqual(done.returncode, status, done.stderr)
         self.assertFalse(done.stdout)
@@ -21,7 +23,7 @@ class Case(unittest.TestCase):
 
 
 class BadInput(Case):
-    def test_one_line_gives_the_cause_and_the_choices(self):
+    def test_one_line_gives_the_cause_and_the_choices(self) -> None:
         for arguments, words in {
             "chian": "'chian'.*chain, gemm",
             "--tokns 4": "'--tokns'.*--tokens",
@@ -62,17 +64,17 @@ class BadInput(Case):
             with self.subTest(arguments):
                 self.assert_refused(arguments, words)
 
-    def test_an_isa_that_the_cpu_lacks(self):
+    def test_an_isa_that_the_cpu_lacks(self) -> None:
         (context,) = records("machine --isa model", "context")
         if context["amx"]:
             self.skipTest("this CPU has AMX")
         self.assert_refused("--isa amx", "choose from auto, .*model")
 
-    def test_more_threads_than_openmp_allows(self):
+    def test_more_threads_than_openmp_allows(self) -> None:
         self.assert_refused("--threads 2", "OMP_THREAD_LIMIT", env={"OMP_THREAD_LIMIT": "1"})
 
-    def test_a_limit_on_the_address_space(self):
-        def limit():
+    def test_a_limit_on_the_address_space(self) -> None:
+        def limit() -> None:
             resource.setrlimit(resource.RLIMIT_AS, (1 << 29, 1 << 29))
 
         if run("--version", preexec_fn=limit).returncode:
@@ -81,12 +83,12 @@ class BadInput(Case):
 
 
 class Output(Case):
-    def setUp(self):
+    def setUp(self) -> None:
         folder = tempfile.TemporaryDirectory()
         self.addCleanup(folder.cleanup)
         self.path = Path(folder.name) / "rows.jsonl"
 
-    def test_the_file_has_what_jsonl_prints_and_keeps_earlier_runs(self):
+    def test_the_file_has_what_jsonl_prints_and_keeps_earlier_runs(self) -> None:
         first = run(f"{QUICK} -o jsonl --out {self.path}").stdout
         self.assertEqual(self.path.read_text(), first)
         torn = first + '{"type":"res'
@@ -95,23 +97,23 @@ class Output(Case):
         self.assertEqual(self.path.read_text(), f"{torn}\n{second.stdout}")
         self.assertIn("adding to", second.stderr)
 
-    def test_another_kind_of_file_is_left_alone(self):
+    def test_another_kind_of_file_is_left_alone(self) -> None:
         self.path.write_text("notes\n")
         self.assert_refused(f"{QUICK} --out {self.path}", "not a file of results")
         self.assertEqual(self.path.read_text(), "notes\n")
         self.assert_refused(f"{QUICK} --out {self.path}/below", "cannot open")
 
-    def test_bad_input_creates_no_file(self):
+    def test_bad_input_creates_no_file(self) -> None:
         self.assert_refused(f"gemm --m 1000000 --n 1000000 --out {self.path}", "memory")
         self.assertFalse(self.path.exists())
 
-    def test_a_full_disk_is_a_failure(self):
+    def test_a_full_disk_is_a_failure(self) -> None:
         self.assert_refused(f"{QUICK} -o csv --out /dev/full", "No space", status=1)
         with Path("/dev/full").open("w") as full:
             for arguments in (QUICK, "--help"):
                 self.assert_refused(arguments, "standard output", status=1, stdout=full)
 
-    def test_a_closed_pipe_is_no_failure_and_the_file_is_finished(self):
+    def test_a_closed_pipe_is_no_failure_and_the_file_is_finished(self) -> None:
         reader, writer = os.pipe()
         os.close(reader)
         self.addCleanup(os.close, writer)

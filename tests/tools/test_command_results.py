@@ -1,6 +1,7 @@
 """What the commands report, on tiny cases. Nothing here depends on how long anything takes."""
 
 import csv
+import ctypes.util
 import io
 import itertools
 import math
@@ -10,7 +11,7 @@ import shlex
 import unittest
 from pathlib import Path
 
-from command import FAULTY, SHAPE, TINY, records, run
+from command import FAULTY, SHAPE, TINY, Record, records, run
 
 IDENTITY = (
     "model task format phase tokens context batch m n k layer provider kernel params sparsity "
@@ -22,16 +23,16 @@ LAYERS = ["kernel", "op", "task"]
 MANUAL = Path(__file__).parents[2] / "docs"
 
 
-def pick(row, keys):
+def pick(row: Record, keys: str) -> Record:
     return {key: row[key] for key in keys.split()}
 
 
 class Chain(unittest.TestCase):
     @classmethod
-    def setUpClass(cls):
+    def setUpClass(cls) -> None:
         cls.context, *cls.rows = records(f"{TINY} --format bf16,a8w8", kind=None)
 
-    def test_covers_every_task_layer_and_provider(self):
+    def test_covers_every_task_layer_and_provider(self) -> None:
         found = [(r["format"], r["task"], r["layer"], r["provider"]) for r in self.rows]
         wanted = itertools.product(
             ["bf16", "a8w8"], [*PARTS, "block"], LAYERS, ["native", "onednn"]
@@ -40,7 +41,7 @@ class Chain(unittest.TestCase):
         self.assertEqual({(r["status"], r["source"]) for r in self.rows}, {("ok", "measured")})
         self.assertEqual(pick(self.context, "type schema"), {"type": "context", "schema": 1})
 
-    def test_figures_follow_from_one_another(self):
+    def test_figures_follow_from_one_another(self) -> None:
         for row in self.rows:
             self.assertTrue(0 < row["seconds_low"] <= row["seconds"] <= row["seconds_high"])
             rate = row["flops"] / row["seconds"] / 1e9
@@ -50,11 +51,11 @@ class Chain(unittest.TestCase):
             self.assertAlmostEqual(row["bandwidth_util"] * row["bandwidth_gbs"] / traffic, 1)
             self.assertEqual(row["cache"], "hot" if row["layer"] == "kernel" else "cold")
 
-    def test_a_task_has_one_peak_and_one_count(self):
+    def test_a_task_has_one_peak_and_one_count(self) -> None:
         for _, rows in itertools.groupby(self.rows, lambda r: (r["format"], r["task"])):
             self.assertEqual(len({(r["peak_gflops"], r["flops"]) for r in rows}), 1)
 
-    def test_a_block_below_the_task_layer_is_a_sum(self):
+    def test_a_block_below_the_task_layer_is_a_sum(self) -> None:
         for block in self.rows:
             if block["task"] == "block" and block["layer"] != "task":
                 same = "format layer provider"
@@ -63,7 +64,7 @@ class Chain(unittest.TestCase):
                     total = sum(r[key] for r in rows if r["task"] in PARTS)
                     self.assertTrue(math.isclose(block[key], total, rel_tol=1e-6))
 
-    def test_the_manual_has_every_field(self):
+    def test_the_manual_has_every_field(self) -> None:
         others = records("machine", kind=None) + records("tasks", kind=None)
         others += records("kernels", kind=None)
         manual = (MANUAL / "records.md").read_text()
@@ -72,12 +73,12 @@ class Chain(unittest.TestCase):
 
 
 class Cases(unittest.TestCase):
-    def assert_reproduces(self, row):
+    def assert_reproduces(self, row: Record) -> None:
         program, *arguments = shlex.split(row["repro"])
         (again,) = records(shlex.join(arguments), program=program)
         self.assertEqual(pick(again, IDENTITY), pick(row, IDENTITY))
 
-    def test_repro_gives_the_same_row_alone(self):
+    def test_repro_gives_the_same_row_alone(self) -> None:
         for arguments in (
             f"{TINY} --task block --format woi4 --layer op --cache hot --seed 9 --pages 4k",
             "--isa model --model tiny --task sdpa --phase decode --context 9 --batch 2",
@@ -88,27 +89,29 @@ class Cases(unittest.TestCase):
             with self.subTest(arguments):
                 self.assert_reproduces(records(arguments)[-1])
 
-    def test_settings_multiply_variants_and_not_peers(self):
-        rows = records(f"gemm {SHAPE} --kernel default,generic --set mc=8,16 --set kc=32 --rehearse")
+    def test_settings_multiply_variants_and_not_peers(self) -> None:
+        rows = records(
+            f"gemm {SHAPE} --kernel default,generic --set mc=8,16 --set kc=32 --rehearse"
+        )
         names = ["native"] * 2 + ["native generic"] * 2 + ["onednn"]
         settings = ["mc=8 kc=32", "mc=16 kc=32"] * 2 + [""]
         self.assertEqual([(r["label"], r["params"]) for r in rows], list(zip(names, settings)))
 
-    def test_gemm_shows_every_variant_of_the_unit(self):
+    def test_gemm_shows_every_variant_of_the_unit(self) -> None:
         *ours, peer = records(f"gemm {SHAPE} --rehearse")
         variants = [k["kernel"] for k in records("kernels", "kernel") if k["isa"] == peer["isa"]]
         self.assertEqual([row["kernel"] for row in ours], variants)
 
-    def test_a_provider_can_face_itself(self):
+    def test_a_provider_can_face_itself(self) -> None:
         rows = records(f"{TINY} --task mlp --format bf16 --layer op --provider native,native")
         self.assertEqual([row["label"] for row in rows], ["native", "native#2"])
 
-    def test_full_adds_decode_the_head_and_the_fused_peer(self):
+    def test_full_adds_decode_the_head_and_the_fused_peer(self) -> None:
         rows = records("--full --rehearse --format bf16 --layer task --threads 1")
         self.assertEqual(len(rows), 2 * 8 * 3)
         self.assertEqual({r["tokens"] for r in rows if r["phase"] == "decode"}, {1})
 
-    def test_nothing_emulated_has_a_figure(self):
+    def test_nothing_emulated_has_a_figure(self) -> None:
         guest = {"AMX_MFU_EMULATED": "1"}
         for flags, env in (("--isa model", {}), ("", guest), ("--rehearse", guest)):
             context, *rows = records(f"{TINY} --format bf16 {flags}", kind=None, env=env)
@@ -118,7 +121,7 @@ class Cases(unittest.TestCase):
             self.assertEqual(set(roofs.values()), {None})
             self.assertNotRegex(run(f"machine {flags}", env=env).stdout, "GFLOP|GB/s|nominal")
 
-    def test_threads_are_placed_whatever_openmp_did_first(self):
+    def test_threads_are_placed_whatever_openmp_did_first(self) -> None:
         keys = "threads cpus pinned"
         (usual,) = records("machine --rehearse", "context")
         (bound,) = records("machine --rehearse", "context", env={"OMP_PROC_BIND": "true"})
@@ -130,7 +133,17 @@ class Cases(unittest.TestCase):
         self.assertEqual(pick(crowded, keys), {"threads": 3, "cpus": str(cpu), "pinned": True})
         self.assertIn("take turns on 1 CPU", crowded["warnings"])
 
-    def test_tasks_counts_as_by_hand(self):
+    def test_a_second_openmp_runtime_is_reported(self) -> None:
+        (context,) = records("machine --rehearse", "context")
+        self.assertNotIn("OpenMP", context["warnings"])
+        other = ctypes.util.find_library("omp" if "gomp" in context["openmp"] else "gomp")
+        env = {"LD_PRELOAD": other or "", "ASAN_OPTIONS": "verify_asan_link_order=0"}
+        (doubled,) = records("machine --rehearse", "context", env=env)
+        if not other or (other == "libgomp.so.1" and doubled["openmp"] == context["openmp"]):
+            self.skipTest("there is no other runtime to load")
+        self.assertIn("two OpenMP runtimes", doubled["warnings"])
+
+    def test_tasks_counts_as_by_hand(self) -> None:
         model, *tasks = records("tasks", kind=None)
         self.assertEqual(pick(model, "kind hidden"), {"kind": "dense", "hidden": 2048})
         flops = {task["task"]: task["flops"] for task in tasks}
@@ -139,7 +152,7 @@ class Cases(unittest.TestCase):
 
 
 class Faults(unittest.TestCase):
-    def test_a_bad_case_gets_no_mfu_and_fails_the_run(self):
+    def test_a_bad_case_gets_no_mfu_and_fails_the_run(self) -> None:
         flags = f"gemm {SHAPE} --kernel default --time 0.001 --provider native,"
         context, *rows = records(f"{flags}wrong,failing", None, 1, program=FAULTY)
         self.assertEqual([r["status"] for r in rows], ["ok", "wrong", "failed"])
@@ -149,7 +162,7 @@ class Faults(unittest.TestCase):
         _, skipped = records(f"{flags}unsupported", program=FAULTY)
         self.assertEqual(skipped["status"], "unsupported")
 
-    def test_check_covers_every_variant_that_runs(self):
+    def test_check_covers_every_variant_that_runs(self) -> None:
         for isa in ("auto", "model"):
             rows = records(f"check --isa {isa} --format a8w8 --layer op")
             listed = [k for k in records(f"kernels --isa {isa}", "kernel") if k["runs"]]
@@ -158,17 +171,17 @@ class Faults(unittest.TestCase):
             self.assertEqual({r["threads"] for r in rows}, {1, 2})
             self.assertLessEqual({1, 31, 33}, {r["k"] for r in rows})
 
-    def test_check_names_what_is_wrong(self):
+    def test_check_names_what_is_wrong(self) -> None:
         done = run(f"check {SHAPE} --provider wrong --seed 5", program=FAULTY)
         self.assertEqual(done.returncode, 1)
         self.assertRegex(done.stdout, r"(?s)seed 5.*BAD.*Rerun: .* --provider wrong")
 
-    def test_check_names_a_case_that_overruns_its_buffer(self):
+    def test_check_names_a_case_that_overruns_its_buffer(self) -> None:
         done = run(f"check {SHAPE} --provider overrunning", program=FAULTY)
         self.assertEqual(done.returncode, 1)
         self.assertRegex(done.stderr, "out of bounds in: .* check --m 5 .* --provider overrunning")
 
-    def test_a_hazard_fails_the_check_even_with_right_results(self):
+    def test_a_hazard_fails_the_check_even_with_right_results(self) -> None:
         flags = f"check {SHAPE} --isa model --provider hazard"
         (found,) = [h for h in records(flags, "hazard", 1, program=FAULTY) if h["file"] == "mine.c"]
         self.assertEqual(pick(found, "line severity"), {"line": 7, "severity": "error"})
@@ -176,7 +189,7 @@ class Faults(unittest.TestCase):
 
 
 class Forms(unittest.TestCase):
-    def test_everything_for_people_fits_the_page(self):
+    def test_everything_for_people_fits_the_page(self) -> None:
         names = ["chain", "gemm", "check", "machine", "kernels", "tasks"]
         for arguments in (
             f"{TINY} --full --format a8w8 --task sdpa,block --context 8",
@@ -195,13 +208,13 @@ class Forms(unittest.TestCase):
             self.assertNotRegex(done.stdout, r"\bnan\b|\binf\b")
             self.assertNotIn("\r", done.stderr)
 
-    def test_the_manual_has_every_flag(self):
+    def test_the_manual_has_every_flag(self) -> None:
         manual = (MANUAL / "commands.md").read_text()
         helps = run("chain --help").stdout + run("gemm --help").stdout
         for flag in re.findall(r"^  (-[-a-z]+)", helps, re.MULTILINE):
             self.assertRegex(manual, f"`{flag}[` ]")
 
-    def test_csv_has_the_same_rows_as_jsonl(self):
+    def test_csv_has_the_same_rows_as_jsonl(self) -> None:
         flags = f"gemm {SHAPE} --isa model"
         rows = list(csv.DictReader(io.StringIO(run(f"{flags} -o csv").stdout)))
         wanted = records(flags)

@@ -55,7 +55,9 @@ TEST(the_nominal_rate_follows_the_core) {
 }
 
 static outcome mixed_case(double seconds) {
+    static const job work = {.threads = 2};
     return (outcome){
+        .work = &work,
         .count = {.flops = 900, .int8_flops = 800, .bytes = 50},
         .seconds = {seconds, seconds, seconds},
         .calls = 1,
@@ -87,6 +89,7 @@ TEST(beating_the_peak_is_flagged_and_not_hidden) {
 
 TEST(every_read_loop_reads_every_word_once) {
     enum { WORDS_IN_LINE = 8, MOST_LINES = 300 };
+    static const uint32_t widths[] = {0, AMX_FEATURE_AVX2, AMX_FEATURE_AVX512};
     static _Alignas(64) uint64_t words[MOST_LINES * WORDS_IN_LINE];
     for (size_t i = 0; i < COUNT_OF(words); i++) {
         words[i] = (i + 1) * (i + 7) * 0x9e3779b97f4a7c15U;
@@ -94,7 +97,11 @@ TEST(every_read_loop_reads_every_word_once) {
     uint64_t expected = 0;
     for (size_t lines = 0; lines < MOST_LINES; lines++) {
         for (size_t loop = 0; read_loop_at(loop); loop++) {
-            assert_true(read_loop_run(read_loop_at(loop), words, 64 * lines) == expected);
+            for (size_t i = 0; i < COUNT_OF(widths); i++) {
+                const uint32_t features = widths[i] & amx_cpu_detect()->features;
+                assert_true(read_loop_run(read_loop_at(loop), features, words, 64 * lines) ==
+                            expected);
+            }
         }
         for (size_t i = 0; i < WORDS_IN_LINE; i++) {
             expected ^= words[lines * WORDS_IN_LINE + i];

@@ -55,6 +55,11 @@ static bool add_seeded_shapes(session *now, grid *all, job pattern, fault *why) 
                 work.threads = (int)threads->values[crew];
                 work.problem = job_shape(llm_format_at((size_t)formats->values[format]), m, n,
                                          draw(&state, kinds[kind].k));
+                /* The kernel layer of a format with groups is BF16's over again. */
+                if (in_turns && work.problem.format->group && work.stage_count > 1) {
+                    work.stages++;
+                    work.stage_count--;
+                }
                 const bool skipped = in_turns && (format + kind) % threads->count != crew;
                 if (!skipped && !grid_add(all, &work, why)) {
                     return false;

@@ -11,9 +11,9 @@ typedef struct {
 /* The loops in turn; NULL past the last. */
 const read_loop *read_loop_at(size_t index);
 
-/* Reads every byte once, with the widest loads that the CPU has, and returns the XOR of the
+/* Reads every byte once, with the widest loads that `features` allow, and returns the XOR of the
  * 64-bit words. `data` is aligned to 64 bytes, and `bytes` is a multiple of 64. */
-uint64_t read_loop_run(const read_loop *loop, const void *data, size_t bytes);
+uint64_t read_loop_run(const read_loop *loop, uint32_t features, const void *data, size_t bytes);
 
 /* Flushes the buffer and reads it on OpenMP's default team. Returns bytes a second. */
 double bandwidth_sample(const read_loop *loop, amx_region buffer);

@@ -144,6 +144,7 @@ score outcome_score(const outcome *result) {
     /* Work that beats the peak shows that the peak loop was held back. */
     figures.contended |= figures.mfu > 1;
     figures.noisy = stats_noisy(result->seconds);
-    figures.region_bound = (double)result->calls * result->roofs.region_seconds > 0.25 * seconds;
+    figures.region_bound = result->work->threads > 1 &&
+                           (double)result->calls * result->roofs.region_seconds > 0.25 * seconds;
     return figures;
 }

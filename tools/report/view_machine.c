@@ -2,6 +2,7 @@
 #include "tools/report/views.h"
 
 #include <math.h>
+#include <string.h>
 
 static label counted(record *context, const char *key, const char *noun) {
     return label_count((long long)record_number(context, key), noun);
@@ -23,10 +24,10 @@ static void show_unit(page *out, record *context) {
 
 static void show_placement(page *out, record *context) {
     text line = {0};
-    text_add(&line, "%s on %s, %s CPUs %s", counted(context, "threads", "thread").text,
+    text_add(&line, "%s on %s, %s CPU%s %s", counted(context, "threads", "thread").text,
              counted(context, "cores_used", "core").text,
              record_flag(context, "pinned") ? "pinned to" : "not pinned, on",
-             record_text(context, "cpus"));
+             strpbrk(record_text(context, "cpus"), ",-") ? "s" : "", record_text(context, "cpus"));
     if (*record_text(context, "memory_nodes")) {
         text_add(&line, "; memory on node %s", record_text(context, "memory_nodes"));
     }
