@@ -10,6 +10,7 @@ static struct {
     double seconds, progress;
     int prepared[LLM_GEMM + 1], runs, alive, most_alive;
     outcome results[32];
+    job jobs[32];
     size_t count;
 } seen;
 
@@ -73,8 +74,11 @@ static const stage stages[] = {{LLM_OP, true}, {LLM_TASK, true}};
 
 static void report(void *context, const outcome *results, size_t count) {
     (void)context;
-    memcpy(seen.results + seen.count, results, count * sizeof *results);
-    seen.count += count;
+    for (size_t i = 0; i < count; i++, seen.count++) {
+        seen.jobs[seen.count] = *results[i].work;
+        seen.results[seen.count] = results[i];
+        seen.results[seen.count].work = &seen.jobs[seen.count];
+    }
 }
 
 static void progress(void *context, double done, const char *step) {

@@ -15,7 +15,8 @@ typedef struct {
     /* Around a case's set-up, first run and check. */
     void (*before_check)(void *context, const outcome *result);
     void (*after_check)(void *context, outcome *result);
-    /* A job's outcomes, stage by stage and rival by rival, while its team is still the current. */
+    /* A job's outcomes, stage by stage and rival by rival, while its team is still the current.
+     * They, and the job that they point to, last only for the call. */
     void (*report)(void *context, const outcome *results, size_t count);
     void (*progress)(void *context, double done, const char *step);
     /* False stops the run before the next job. */
