@@ -185,7 +185,7 @@ ALWAYS_INLINE void thin_block(const amx_job *job, size_t rows, const char *a, co
 /* Takes a batch of one, with no offsets. */
 static void thin_multiply(const amx_job *job) {
     size_t blocks = job->panels * divide_up(job->rows, THIN_HEIGHT);
-    prefetcher ahead = prefetcher_start(job, blocks * 2 * job->steps / PIECE_STEPS);
+    prefetcher ahead = prefetcher_start(job, blocks * 2 * job->steps / PIECE_STEPS, 0);
     for (size_t panel = 0; panel < job->panels; panel++) {
         const char *b = (const char *)job->batch->b + panel * job->b->panel;
         for (size_t row = 0; row < job->rows; row += THIN_HEIGHT) {
@@ -205,5 +205,6 @@ static void thin_multiply(const amx_job *job) {
 static const amx_microkernel thin_kernel = {.instruction = HAS_BF16 ? "vdpbf16ps" : "f32",
                                             .run = thin_multiply,
                                             .height = THIN_HEIGHT,
+                                            .halves = 2,
                                             .step_cycles = 48,
                                             .thin_rows = THIN_HEIGHT};

@@ -173,7 +173,7 @@ ALWAYS_INLINE void run_block(const amx_job *job, amx_type type, unsigned options
             if (side != NULL) {
                 /* The rows just stored are offered a burst later: a load would wait for them. */
                 side->run(side, state->stored_rows);
-                state->stored_rows = panel == 0 ? row : state->stored_rows;
+                state->stored_rows = panel + 1 == job->panels ? row : 0;
             }
         }
     }
@@ -188,7 +188,7 @@ ALWAYS_INLINE void multiply(const amx_job *job, amx_type type, unsigned options)
     if (options & TO_L2) {
         /* A step that hands over issues none. */
         size_t blocks = job->panels * divide_up(job->rows, 2 * TILE_ROWS);
-        state.ahead = prefetcher_start(job, blocks * (job->count * job->steps - 1) + 1);
+        state.ahead = prefetcher_start(job, blocks * (job->count * job->steps - 1) + 1, 0);
     }
     for (size_t panel = 0; panel < job->panels; panel++) {
         size_t row = 0;

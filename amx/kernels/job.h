@@ -44,13 +44,13 @@ static inline amx_panel_layout amx_dense_panels(size_t steps) {
                               .group_steps = 1};
 }
 
-/* Vector work that the kernel interleaves with its products, a slice for each call. `rows` of the
- * first panel's sums are final and may be read. */
+/* Vector work that the kernel interleaves with its products, a slice for each call. `rows` of
+ * every panel's sums are final and may be read. */
 typedef struct amx_side {
     void (*run)(struct amx_side *side, size_t rows);
 } amx_side;
 
-enum { MAX_PREFETCH_REGIONS = 5 };
+enum { MAX_PREFETCH_REGIONS = 5, SIDE_STRIPS = 2 };
 
 /* sums (+)= the sum over the batch of A B, for `rows` rows of `panels` panels. */
 typedef struct {
@@ -58,7 +58,7 @@ typedef struct {
     size_t count;
     size_t a_offset, b_offset; /* bytes into each pair */
     size_t rows, panels, steps;
-    size_t a_strip, a_step, a_row; /* only a USE_FLAT variant sees other than packed strides */
+    size_t a_strip, a_step, a_row; /* packed, unless USE_FLAT or the kernel reads in place */
     const amx_panel_layout *b;
     char *sums;
     size_t sums_panel;
@@ -69,7 +69,7 @@ typedef struct {
     size_t l1_ahead; /* bytes of A to prefetch ahead into L1, or 0 */
 
     amx_side *side;    /* or NULL */
-    size_t side_steps; /* a tile kernel calls it after this many steps; others after each strip */
+    size_t side_steps; /* a tile kernel calls it after this many steps; others every SIDE_STRIPS */
 } amx_job;
 
 static inline void amx_job_prefetch(amx_job *job, const void *data, size_t bytes) {
@@ -85,16 +85,24 @@ typedef struct {
     const char *instruction;
     void (*run)(const amx_job *job);
     size_t height;
-    size_t step_cycles; /* about what one step of a strip takes, for dividing work among threads */
+    size_t halves; /* the width, in half panels, that it finishes before it starts on the next */
+    size_t step_cycles; /* about what one step of a strip takes, for one panel */
     size_t thin_rows;   /* the most rows that it takes in one pass over B; 0 for tiles */
     bool tiles;
-    bool by_halves; /* finishes one half of a panel before the other, so L1 holds only that */
+    bool reads_in_place; /* A may have any strides, and nothing past its last row is read */
 } amx_microkernel;
 
 #define TYPE_BIT(type) (1U << (type))
 
+/* The panels that a kernel multiplies at once. */
+static inline size_t amx_kernel_width(const amx_microkernel *kernel) {
+    return divide_up(kernel->halves, 2);
+}
+
 /* How many times `kernel` calls the job's side work. */
 static inline size_t amx_side_calls(const amx_microkernel *kernel, const amx_job *job) {
-    size_t blocks = job->panels * divide_up(job->rows, kernel->height);
-    return kernel->tiles ? blocks * divide_up(job->steps, job->side_steps) : blocks;
+    size_t columns = divide_up(job->panels, amx_kernel_width(kernel));
+    size_t strips = divide_up(job->rows, kernel->height);
+    return columns * (kernel->tiles ? strips * divide_up(job->steps, job->side_steps)
+                                    : divide_up(strips, SIDE_STRIPS));
 }

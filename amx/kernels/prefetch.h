@@ -9,16 +9,25 @@ typedef struct {
     const char *at, *end;
     size_t stride; /* bytes for each turn of the loop; 0 once all is done */
     const amx_region *next, *last;
+    size_t interval, wait; /* in turns, for prefetcher_turn */
 } prefetcher;
 
-ALWAYS_INLINE prefetcher prefetcher_start(const amx_job *job, size_t turns) {
+/* For a loop of `turns` turns. With little to fetch, turns are skipped so that each one that does
+ * prefetch has about `lines` lines. */
+ALWAYS_INLINE prefetcher prefetcher_start(const amx_job *job, size_t turns, size_t lines) {
     size_t bytes = 0;
     for (size_t i = 0; i < job->prefetch_count; i++) {
         bytes += job->prefetch[i].bytes;
     }
-    return (prefetcher){.stride = bytes == 0 ? 0 : divide_up(bytes, turns * LINE) * LINE,
+    if (bytes == 0) {
+        return (prefetcher){.wait = SIZE_MAX};
+    }
+    size_t interval = max_size(min_size(turns * lines * LINE / bytes, turns), 1);
+    return (prefetcher){.stride = divide_up(bytes, turns / interval * LINE) * LINE,
                         .next = job->prefetch,
-                        .last = job->prefetch + job->prefetch_count};
+                        .last = job->prefetch + job->prefetch_count,
+                        .interval = interval,
+                        .wait = 1};
 }
 
 /* Moves on to the next region if this one is done. */
@@ -45,7 +54,8 @@ ALWAYS_INLINE const char *prefetch_turn(const char *at, size_t stride) {
 }
 
 ALWAYS_INLINE void prefetcher_turn(prefetcher *p) {
-    if (p->stride != 0) {
+    if (--p->wait == 0) {
+        p->wait = p->interval;
         prefetcher_refill(p);
         p->at = prefetch_turn(p->at, p->stride);
     }

@@ -22,7 +22,7 @@
 #define TILE_ROW(type_bits, mnemonic, function)                                                    \
     {                                                                                              \
         .types = (type_bits), .instruction = (mnemonic), .run = (function),                        \
-        .height = 2 * TILE_ROWS, .step_cycles = 64, .tiles = true                                  \
+        .height = 2 * TILE_ROWS, .halves = 2, .step_cycles = 64, .tiles = true                     \
     }
 
 /* Defines amx_code_NAME from a template, body(job, type, options). */

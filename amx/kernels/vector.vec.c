@@ -1,41 +1,42 @@
 /* The vector microkernel: a strip's sums stay in registers, while each group of depths is
- * broadcast from A and multiplied by a row of B. AVX-512 holds 8 rows of a whole panel; AVX2 and
- * plain C hold fewer rows of half a panel. */
+ * broadcast from A and multiplied by a row of B.
+ *
+ * AVX-512 holds 6 rows of two panels, which takes the fewest loads for each product; with one
+ * panel and more rows, a busy SMT sibling costs 5-10% more. AVX2 and plain C hold half a panel. */
 #define HOT_IN_PLAIN_C
 #include "kernels/prefetch.h"
 
 #if defined(AMX_BACKEND_AVX2)
-#define FLOAT_HEIGHT 6
-#define BYTE_HEIGHT 4 /* the three-instruction product needs spare registers */
+#define HEIGHT 6
+#define LOW_HEIGHT 4 /* for the products that need spare registers */
 #define HALVES 1
 #define THIN_ROWS 2
 #define STEP_CYCLES 192
 #define VNNI AMX_FEATURE_AVX_VNNI
 #elif defined(AMX_BACKEND_GENERIC)
-#define FLOAT_HEIGHT 2
-#define BYTE_HEIGHT 2
+#define HEIGHT 2
+#define LOW_HEIGHT 2
 #define HALVES 1
 #define THIN_ROWS 1
 #define STEP_CYCLES 256
 #define VNNI 0
 #else
-#define FLOAT_HEIGHT 8
-#define BYTE_HEIGHT 8
-#define HALVES 2
+#define HEIGHT 6
+#define LOW_HEIGHT 4
+#define HALVES 4
 #define THIN_ROWS 4
-#define STEP_CYCLES 128
+#define STEP_CYCLES 96
 #define VNNI AMX_FEATURE_AVX512_VNNI
 #endif
 
 #if defined(AMX_BACKEND_GENERIC) || defined(AMX_BACKEND_MODEL)
 #define MAY_LACK_VNNI 0
-#define GROUPS_A_TURN 1
 #else
 #define MAY_LACK_VNNI 1
-#define GROUPS_A_TURN 4
 #endif
 
-enum { MAX_HEIGHT = 8, GROUPS = 16 };
+#define PFD 6
+enum { GROUPS = 16, MOST_ROWS = 6 };
 
 typedef enum {
     DOT_FLOAT,
@@ -70,26 +71,38 @@ ALWAYS_INLINE vi multiply_add(dot_kind dot, vi sum, vi a, vi b) {
 #endif
 }
 
+/* Where a block is. Of its rows, only `rows` exist. */
 typedef struct {
-    vi sum[MAX_HEIGHT][2];
-    vi excess[2];
+    size_t a_offset, b_offset; /* into each pair of the batch */
+    size_t rows;
+    char *sums;
+} place;
+
+typedef struct {
+    vi sum[MOST_ROWS][4];
+    vi excess[4];
+    const char *a[MOST_ROWS], *b[2];
+    size_t along; /* the rows of A */
 } block;
 
-ALWAYS_INLINE void add_group(product p, size_t rows, size_t halves, block *s, const char *a,
-                             const char *b) {
+ALWAYS_INLINE void add_group(product p, size_t rows, size_t halves, block *s, size_t group) {
     const vi top_bits = vi_set(~0x7f7f7f7f);
-    vi weights[2];
+    vi weights[4];
     UNROLL_ALL
     for (size_t h = 0; h < halves; h++) {
-        weights[h] = vi_load(b + h * HALF_BYTES);
+        weights[h] = vi_load(s->b[h / 2] + h % 2 * HALF_BYTES + group * LINE);
         if (p.signed_a) {
             s->excess[h] = multiply_add(p.dot, s->excess[h], top_bits, weights[h]);
         }
     }
     UNROLL_ALL
     for (size_t r = 0; r < rows; r++) {
-        vi x = vi_broadcast(a + r * STEP_BYTES);
+        vi x = vi_broadcast(s->a[r] + s->along + 4 * group);
         x = p.signed_a ? vi_xor(x, top_bits) : x;
+        if (halves == 4 && r < 4) {
+            prefetch_l1(s->b[r / 2] + r % 2 * HALF_BYTES + (group + PFD) / 16 * PANEL_STEP_BYTES +
+                        (group + PFD) % 16 * LINE);
+        }
         UNROLL_ALL
         for (size_t h = 0; h < halves; h++) {
             s->sum[r][h] = multiply_add(p.dot, s->sum[r][h], x, weights[h]);
@@ -97,55 +110,114 @@ ALWAYS_INLINE void add_group(product p, size_t rows, size_t halves, block *s, co
     }
 }
 
-/* `rows` rows of `halves` halves, from the operands at these offsets in each pair of the batch. */
-ALWAYS_INLINE void run_block(const amx_job *job, product p, size_t rows, size_t halves,
-                             size_t a_offset, size_t b_offset, char *sums, prefetcher *ahead) {
-    block s;
-    s.excess[0] = s.excess[1] = vi_set(0);
-    UNROLL_ALL
-    for (size_t i = 0; i < rows * halves; i++) {
-        char *at = sums + i / halves * SUM_ROW_BYTES + i % halves * LINE;
-        s.sum[i / halves][i % halves] = job->accumulate ? vi_load(at) : vi_set(0);
-    }
-    const size_t b_step = job->b->group;
-    const size_t l1_ahead = job->l1_ahead;
-    for (size_t term = 0; term < job->count; term++) {
-        const char *a = (const char *)job->batch[term].a + job->a_offset + a_offset;
-        const char *b = (const char *)job->batch[term].b + job->b_offset + b_offset;
-        for (size_t left = job->steps; left > 0; left--) {
-            prefetcher_turn(ahead);
-            if (l1_ahead != 0) {
-                UNROLL_ALL
-                for (size_t r = 0; r < rows; r++) {
-                    prefetch_l1(a + l1_ahead + r * STEP_BYTES);
-                }
-            }
-            UNROLL(GROUPS_A_TURN)
-            for (size_t group = 0; group < GROUPS; group++) {
-                add_group(p, rows, halves, &s, a + 4 * group, b + LINE * group);
-            }
-            a += p.height * STEP_BYTES;
-            b += b_step;
+ALWAYS_INLINE void add_step(product p, size_t rows, size_t halves, block *s) {
+    /* Only the main block of a main product is worth its code being 16 times as long. */
+    if (MAY_LACK_VNNI && rows == p.height && halves == HALVES && !p.signed_a &&
+        p.dot != DOT_SPLIT) {
+        UNROLL_ALL
+        for (size_t group = 0; group < GROUPS; group++) {
+            add_group(p, rows, halves, s, group);
         }
-    }
-    UNROLL_ALL
-    for (size_t i = 0; i < rows * halves; i++) {
-        vi sum = s.sum[i / halves][i % halves];
-        vi_store(sums + i / halves * SUM_ROW_BYTES + i % halves * LINE,
-                 p.signed_a ? vi_sub(sum, s.excess[i % halves]) : sum);
+    } else {
+        UNROLL(2)
+        for (size_t group = 0; group < GROUPS; group++) {
+            add_group(p, rows, halves, s, group);
+        }
     }
 }
 
-/* So few rows that both halves fit in registers: B is read once, in order. */
-ALWAYS_INLINE void run_thin(const amx_job *job, product p) {
-    prefetcher ahead = prefetcher_start(job, job->panels * job->count * job->steps);
-    for (size_t panel = 0; panel < job->panels; panel++) {
-        char *sums = job->sums + panel * job->sums_panel;
-        if (job->rows == 1) {
-            run_block(job, p, 1, 2, 0, panel * job->b->panel, sums, &ahead);
-        } else {
-            run_block(job, p, THIN_ROWS, 2, 0, panel * job->b->panel, sums, &ahead);
+/* The old sums are added last, so that no product waits for them. */
+ALWAYS_INLINE void store_block(const amx_job *job, product p, size_t rows, size_t halves, place at,
+                               block *s) {
+    char *const panels[2] = {at.sums, at.sums + job->sums_panel};
+    const bool accumulate = job->accumulate;
+    UNROLL_ALL
+    for (size_t i = 0; i < rows * halves; i++) {
+        size_t h = i % halves;
+        char *to = panels[h / 2] + i / halves * SUM_ROW_BYTES + h % 2 * LINE;
+        vi sum = p.signed_a ? vi_sub(s->sum[i / halves][h], s->excess[h]) : s->sum[i / halves][h];
+        if (accumulate) {
+            sum = p.dot == DOT_FLOAT ? vf_bits(vf_add(vf_from_bits(sum), vf_load(to)))
+                                     : vi_add(sum, vi_load(to));
         }
+        vi_store(to, sum);
+    }
+}
+
+ALWAYS_INLINE void run_block(const amx_job *job, product p, size_t rows, size_t halves, place at,
+                             prefetcher *ahead) {
+    block s;
+    UNROLL_ALL
+    for (size_t i = 0; i < rows * halves; i++) {
+        s.excess[i % halves] = s.sum[i / halves][i % halves] = vi_set(0);
+    }
+    const size_t a_step = job->a_step;
+    const size_t b_step = job->b->group;
+    const size_t l1_ahead = job->l1_ahead;
+    for (size_t term = 0; term < job->count; term++) {
+        /* A may be the caller's own matrix, so rows past its end repeat the last. */
+        UNROLL_ALL
+        for (size_t r = 0; r < rows; r++) {
+            s.a[r] = (const char *)job->batch[term].a + at.a_offset +
+                     min_size(r, at.rows - 1) * job->a_row;
+        }
+        s.b[0] = (const char *)job->batch[term].b + at.b_offset;
+        s.b[1] = s.b[0] + job->b->panel;
+        s.along = 0;
+        for (size_t left = job->steps; left > 0; left--) {
+            prefetcher_turn(ahead);
+            if (__builtin_expect(l1_ahead != 0, 0)) {
+                UNROLL_ALL
+                for (size_t r = 0; r < rows; r++) {
+                    prefetch_l1(s.a[r] + s.along + l1_ahead);
+                }
+            }
+            add_step(p, rows, halves, &s);
+            s.along += a_step;
+            __asm__("" : "+r"(s.along)); /* or the compiler steps each row's pointer */
+            s.b[0] += b_step;
+            s.b[1] += b_step;
+        }
+    }
+    store_block(job, p, rows, halves, at, &s);
+}
+
+/* All the strips against `halves` halves, from half number `first` on. */
+ALWAYS_INLINE void run_column(const amx_job *job, product p, size_t halves, size_t first,
+                              prefetcher *ahead) {
+    place at = {job->a_offset, job->b_offset + first / 2 * job->b->panel + first % 2 * HALF_BYTES,
+                job->rows, job->sums + first / 2 * job->sums_panel + first % 2 * LINE};
+    for (size_t row = 0; row < job->rows; row += p.height, at.rows -= p.height) {
+        /* A block of fewer than eight sums would only wait on the products' latency. */
+        if (halves == 4 && at.rows <= 2) {
+            run_block(job, p, 2, halves, at, ahead);
+        } else if (p.height > 4 && at.rows <= 4) {
+            run_block(job, p, 4, halves, at, ahead);
+        } else {
+            run_block(job, p, p.height, halves, at, ahead);
+        }
+        size_t done = min_size(row + p.height, job->rows);
+        if (job->side != NULL && (first + halves) % 2 == 0 &&
+            (done % (SIDE_STRIPS * p.height) == 0 || done == job->rows)) {
+            job->side->run(job->side, first + halves == 2 * job->panels ? done : 0);
+        }
+        at.a_offset += job->a_strip;
+        at.sums += p.height * SUM_ROW_BYTES;
+    }
+}
+
+/* So few rows that B is read just once: a whole panel at a time, in order. */
+ALWAYS_INLINE void run_thin(const amx_job *job, product p) {
+    prefetcher ahead = prefetcher_start(job, job->panels * job->count * job->steps, 0);
+    place at = {job->a_offset, job->b_offset, job->rows, job->sums};
+    for (size_t panel = 0; panel < job->panels; panel++) {
+        if (job->rows == 1) {
+            run_block(job, p, 1, 2, at, &ahead);
+        } else {
+            run_block(job, p, THIN_ROWS, 2, at, &ahead);
+        }
+        at.b_offset += job->b->panel;
+        at.sums += job->sums_panel;
     }
 }
 
@@ -154,49 +226,35 @@ ALWAYS_INLINE void multiply(const amx_job *job, product p) {
         run_thin(job, p);
         return;
     }
-    const size_t passes = 2 / HALVES;
-    const size_t strips = divide_up(job->rows, p.height);
-    prefetcher ahead =
-        prefetcher_start(job, job->panels * passes * strips * job->count * job->steps);
-    for (size_t pass = 0; pass < job->panels * passes; pass++) {
-        size_t panel = pass / passes;
-        size_t half = pass % passes;
-        size_t a = 0;
-        size_t b = panel * job->b->panel + half * HALF_BYTES;
-        char *sums = job->sums + panel * job->sums_panel + half * LINE;
-        for (size_t row = 0; row < job->rows; row += p.height) {
-            /* Fewer than four rows would only wait on the products' latency. */
-            if (p.height > 4 && job->rows - row <= 4) {
-                run_block(job, p, 4, HALVES, a, b, sums, &ahead);
-            } else {
-                run_block(job, p, p.height, HALVES, a, b, sums, &ahead);
-            }
-            if (job->side != NULL && half == passes - 1) {
-                job->side->run(job->side, panel == 0 ? min_size(row + p.height, job->rows) : 0);
-            }
-            a += job->a_strip;
-            sums += p.height * SUM_ROW_BYTES;
-        }
+    const size_t halves = 2 * job->panels;
+    const size_t blocks = divide_up(halves, HALVES) * divide_up(job->rows, p.height);
+    prefetcher ahead = prefetcher_start(job, blocks * job->count * job->steps, 4);
+    size_t half = 0;
+    for (; half + HALVES <= halves; half += HALVES) {
+        run_column(job, p, HALVES, half, &ahead);
+    }
+    if (HALVES == 4 && half < halves) {
+        run_column(job, p, 2, half, &ahead);
     }
 }
 
 #define KERNEL(name, ...)                                                                          \
     static void name(const amx_job *job) { multiply(job, (product){__VA_ARGS__}); }
 
-KERNEL(vector_float, DOT_FLOAT, false, FLOAT_HEIGHT)
-KERNEL(vector_u8, DOT_U8, false, FLOAT_HEIGHT)
-KERNEL(vector_s8, DOT_U8, true, BYTE_HEIGHT)
+KERNEL(vector_float, DOT_FLOAT, false, HEIGHT)
+KERNEL(vector_u8, DOT_U8, false, HEIGHT)
+KERNEL(vector_s8, DOT_U8, true, LOW_HEIGHT)
 #if MAY_LACK_VNNI
-KERNEL(vector_u7, DOT_U7, false, BYTE_HEIGHT)
-KERNEL(vector_split_u8, DOT_SPLIT, false, BYTE_HEIGHT)
-KERNEL(vector_split_s8, DOT_SPLIT, true, BYTE_HEIGHT)
+KERNEL(vector_u7, DOT_U7, false, LOW_HEIGHT)
+KERNEL(vector_split_u8, DOT_SPLIT, false, LOW_HEIGHT)
+KERNEL(vector_split_s8, DOT_SPLIT, true, LOW_HEIGHT)
 #endif
 
 #define ROW(type_bits, features, mnemonic, function, rows)                                         \
     {                                                                                              \
         .types = (type_bits), .needs = (features), .instruction = (mnemonic), .run = (function),   \
-        .height = (rows), .step_cycles = STEP_CYCLES, .thin_rows = THIN_ROWS,                      \
-        .by_halves = HALVES == 1                                                                   \
+        .height = (rows), .halves = HALVES, .step_cycles = STEP_CYCLES, .thin_rows = THIN_ROWS,    \
+        .reads_in_place = true                                                                     \
     }
 
 #if defined(AMX_BACKEND_GENERIC)
@@ -208,13 +266,13 @@ KERNEL(vector_split_s8, DOT_SPLIT, true, BYTE_HEIGHT)
 #endif
 
 const amx_microkernel BACKEND(amx_code_vector)[] = {
-    ROW(TYPE_BIT(HAS_BF16 ? AMX_BF16 : AMX_F32), 0, FLOAT_NAME, vector_float, FLOAT_HEIGHT),
-    ROW(TYPE_BIT(AMX_U8) | TYPE_BIT(AMX_U7), VNNI, BYTE_NAME, vector_u8, FLOAT_HEIGHT),
-    ROW(TYPE_BIT(AMX_S8), VNNI, BYTE_NAME, vector_s8, BYTE_HEIGHT),
+    ROW(TYPE_BIT(HAS_BF16 ? AMX_BF16 : AMX_F32), 0, FLOAT_NAME, vector_float, HEIGHT),
+    ROW(TYPE_BIT(AMX_U8) | TYPE_BIT(AMX_U7), VNNI, BYTE_NAME, vector_u8, HEIGHT),
+    ROW(TYPE_BIT(AMX_S8), VNNI, BYTE_NAME, vector_s8, LOW_HEIGHT),
 #if MAY_LACK_VNNI
-    ROW(TYPE_BIT(AMX_U7), 0, "vpmaddubsw", vector_u7, BYTE_HEIGHT),
-    ROW(TYPE_BIT(AMX_U8), 0, "vpmaddubsw-split", vector_split_u8, BYTE_HEIGHT),
-    ROW(TYPE_BIT(AMX_S8), 0, "vpmaddubsw-split", vector_split_s8, BYTE_HEIGHT),
+    ROW(TYPE_BIT(AMX_U7), 0, "vpmaddubsw", vector_u7, LOW_HEIGHT),
+    ROW(TYPE_BIT(AMX_U8), 0, "vpmaddubsw-split", vector_split_u8, LOW_HEIGHT),
+    ROW(TYPE_BIT(AMX_S8), 0, "vpmaddubsw-split", vector_split_s8, LOW_HEIGHT),
 #endif
     {0},
 };

@@ -11,7 +11,7 @@ static void choose_blocks(amx_attention *plan) {
     const amx_engine *engine = plan->engine;
     const amx_microkernel *kernel = plan->choice.kernel;
     /* A unit that widens the cache does so once for each block of rows, so it takes more. */
-    size_t usual_rows = plan->choice.decodes ? 192 : kernel->tiles ? 128 : 64;
+    size_t usual_rows = plan->choice.decodes ? 192 : kernel->tiles ? 128 : 48;
     size_t rows = round_up(amx_param_or(engine, PARAM_br, usual_rows), kernel->height);
     /* So that no block straddles two of the mask's, and does more work than was asked for. */
     size_t masked_together = checked_mul(plan->desc.products_only_block, plan->group);
@@ -50,7 +50,8 @@ static void lay_out_scratch(amx_attention *plan) {
     plan->totals_offset = plan->weights_offset + 2 * plan->weights.chunk;
     plan->stats_offset = plan->totals_offset + plan->head_panels * plan->sums_panel;
     plan->decoded_offset = plan->stats_offset + 2 * plan->stats_bytes;
-    size_t decoded_steps = max_size(plan->head_steps, plan->weights.chunk_steps);
+    size_t decoded_steps = amx_kernel_width(plan->choice.kernel) *
+                           max_size(plan->head_steps, plan->weights.chunk_steps);
     plan->scratch_bytes =
         plan->decoded_offset + (plan->choice.decodes ? decoded_steps * PANEL_STEP_BYTES : 0);
 }

@@ -86,23 +86,27 @@ static void multiply(worker *w, amx_job *job) {
         kernel->run(job);
         return;
     }
-    /* A panel at a time is widened into L1, and each takes its share of the prefetches. */
+    /* The kernel's width is widened at a time, and each takes its share of the prefetches. */
     const amx_format_def *format = plan->engine->backend->formats[AMX_FORMAT_BF16];
-    const amx_panel_layout dense = amx_dense_panels(0);
-    const amx_brgemm_pair pair = {job->batch->a, w->scratch + plan->decoded_offset};
-    amx_job one = *job;
-    one.batch = &pair;
-    one.b = &dense;
-    one.panels = 1;
-    for (size_t panel = 0; panel < job->panels; panel++, one.sums += job->sums_panel) {
-        format->decode(job->b, (const char *)job->batch->b + panel * job->b->panel, 0, job->steps,
-                       (char *)pair.b);
+    const amx_panel_layout dense = amx_dense_panels(job->steps);
+    char *decoded = w->scratch + plan->decoded_offset;
+    const amx_brgemm_pair pair = {job->batch->a, decoded};
+    amx_job some = *job;
+    some.batch = &pair;
+    some.b = &dense;
+    for (size_t panel = 0; panel < job->panels; panel += some.panels) {
+        some.panels = min_size(amx_kernel_width(kernel), job->panels - panel);
+        some.sums = job->sums + panel * job->sums_panel;
+        for (size_t i = 0; i < some.panels; i++) {
+            format->decode(job->b, (const char *)job->batch->b + (panel + i) * job->b->panel, 0,
+                           job->steps, decoded + i * dense.panel);
+        }
         for (size_t i = 0; i < job->prefetch_count; i++) {
             size_t share = job->prefetch[i].bytes / job->panels;
-            one.prefetch[i] =
-                (amx_region){(const char *)job->prefetch[i].data + panel * share, share};
+            some.prefetch[i] = (amx_region){(const char *)job->prefetch[i].data + panel * share,
+                                            some.panels * share};
         }
-        kernel->run(&one);
+        kernel->run(&some);
     }
 }
 

@@ -26,7 +26,7 @@ static estimate estimate_split(const amx_gemm_shape *shape, amx_split split, siz
     cycles += (a_bytes + b_bytes) / OUTER_BYTES_PER_CYCLE;
     if (split.k > 1) {
         /* Partial sums are written, and read back by another core. */
-        double sum_bytes = cells * (double)(shape->height * SUM_ROW_BYTES);
+        double sum_bytes = cells * (double)(shape->height * shape->width * SUM_ROW_BYTES);
         cycles += BARRIER_CYCLES + 3 * sum_bytes / OUTER_BYTES_PER_CYCLE;
     }
     if (split.m * split.n * split.k > 1) {
@@ -69,13 +69,25 @@ static size_t choose_steps(const amx_gemm_shape *shape, size_t k_parts, size_t m
     return even_block(part, most / shape->group_steps) * shape->group_steps;
 }
 
+static size_t usual_steps(const amx_gemm_shape *shape, const amx_caches *caches) {
+    if (shape->width > 1 || (shape->strips == 1 && shape->halves == 2 && !shape->decodes)) {
+        /* One strip gains nothing from L1. For a wide kernel, L1 would hold too few steps to pay
+         * for a pass over the sums, and L2 keeps up with it. */
+        return caches->l2_bytes / 4 / (shape->width * PANEL_STEP_BYTES);
+    }
+    /* The panel's block stays in L1, with room left for what passes through. */
+    return shape->halves == 1 ? caches->l1_bytes / 2 / HALF_BYTES
+                              : caches->l1_bytes * 2 / 3 / PANEL_STEP_BYTES;
+}
+
 /* Of the blocks that fit in `room`, the one that brings the fewest bytes into L2. */
 static amx_blocks choose_area(const amx_gemm_shape *shape, amx_blocks share, size_t steps,
                               size_t room, size_t wanted_strips) {
     const size_t a_step = shape->height * STEP_BYTES;
-    const size_t cell = shape->height * SUM_ROW_BYTES;
+    const size_t cell = shape->height * shape->width * SUM_ROW_BYTES;
     /* Decoding again costs more than reading again. */
-    const double b_bytes = (double)(share.panels * (shape->decodes ? 4 : 1) * PANEL_STEP_BYTES);
+    const double b_bytes =
+        (double)(share.panels * (shape->decodes ? 4 : 1) * shape->width * PANEL_STEP_BYTES);
     size_t strips = even_block(share.strips, or_else(wanted_strips, max_size(room / cell, 1)));
     amx_blocks best = {wanted_strips != 0 ? strips : 1, 1, steps, false};
     double least = -1;
@@ -109,12 +121,15 @@ amx_blocks amx_choose_blocks(const amx_gemm_shape *shape, amx_split split, const
     if (caches == NULL) {
         return (amx_blocks){share.strips, 1, choose_steps(shape, split.k, SIZE_MAX), true};
     }
-    /* The panel's block stays in L1, with room left for what passes through. */
-    size_t in_l1 = shape->by_halves ? caches->l1_bytes / 2 / HALF_BYTES
-                                    : caches->l1_bytes * 2 / 3 / PANEL_STEP_BYTES;
-    size_t steps = choose_steps(shape, split.k, or_else(wanted.steps, in_l1));
+    size_t steps = choose_steps(shape, split.k, or_else(wanted.steps, usual_steps(shape, caches)));
+    if (shape->width > 1) {
+        /* L2 is for the panel, so A streams past it. Its rows are limited only by their sums. */
+        size_t strips = caches->l2_bytes / 7 / (shape->height * shape->width * SUM_ROW_BYTES);
+        return (amx_blocks){even_block(share.strips, or_else(wanted.strips, strips)),
+                            min_size(or_else(wanted.panels, 1), shape->panels), steps, false};
+    }
     size_t room = caches->l2_bytes * 3 / 4;
-    room -= min_size(room, 2 * steps * PANEL_STEP_BYTES);
+    room -= min_size(room, 2 * steps * shape->width * PANEL_STEP_BYTES);
     amx_blocks blocks = choose_area(shape, share, steps, room, wanted.strips);
     blocks.panels = min_size(or_else(wanted.panels, blocks.panels), shape->panels);
     return blocks;

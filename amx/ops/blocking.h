@@ -4,14 +4,16 @@
 
 #include "core/engine.h"
 
-/* In the units of kernels/job.h. */
+/* In the units of kernels/job.h, except that a panel here is as wide as the kernel. */
 typedef struct {
     size_t strips, panels, steps;
     size_t height;      /* of a strip */
     size_t step_cycles; /* for one strip */
     size_t group_steps; /* K is cut only between groups */
     size_t step_bytes;  /* of a panel, as stored */
-    bool decodes, by_halves;
+    size_t halves;      /* as in amx_microkernel */
+    size_t width;       /* in real panels */
+    bool decodes;
 } amx_gemm_shape;
 
 /* m * n * k threads work, and any others idle. */

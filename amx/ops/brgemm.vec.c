@@ -40,13 +40,15 @@ void BACKEND(amx_brgemm_body)(void *argument, const amx_team *team) {
     (void)team;
     const amx_brgemm_call *call = argument;
     const amx_microkernel *kernel = call->choice.kernel;
-    _Alignas(64) char sums[BUFFER_ROWS * SUM_ROW_BYTES];
+    _Alignas(64) char sums[2][BUFFER_ROWS * SUM_ROW_BYTES];
+    const size_t width = amx_kernel_width(kernel);
     amx_job job = {.batch = call->batch,
                    .count = call->count,
-                   .panels = 1,
+
                    .steps = call->steps,
                    .b = &call->b,
-                   .sums = sums};
+                   .sums = sums[0],
+                   .sums_panel = sizeof sums[0]};
     amx_job_rows(&job, &call->a);
     tiles_begin(kernel);
     if (kernel->tiles) {
@@ -56,10 +58,13 @@ void BACKEND(amx_brgemm_body)(void *argument, const amx_team *team) {
     for (size_t row = 0; row < call->gemm->m; row += BUFFER_ROWS) {
         job.rows = min_size(BUFFER_ROWS, call->gemm->m - row);
         job.a_offset = row / kernel->height * call->a.strip;
-        for (size_t panel = 0; panel < call->panels; panel++) {
+        for (size_t panel = 0; panel < call->panels; panel += width) {
+            job.panels = min_size(width, call->panels - panel);
             job.b_offset = panel * call->b.panel;
             kernel->run(&job);
-            write_sums(call, sums, panel, row, job.rows);
+            for (size_t i = 0; i < job.panels; i++) {
+                write_sums(call, sums[i], panel + i, row, job.rows);
+            }
         }
     }
     tiles_end(kernel);

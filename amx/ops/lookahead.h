@@ -5,8 +5,11 @@
 
 typedef struct {
     amx_walk walk;
+    const amx_matmul *plan;
     const amx_weights *weights;
-    amx_region rest;  /* of the column that it has reached */
+    amx_column column; /* that it has reached */
+    size_t panels_left;
+    amx_region rest;  /* of the present panel */
     amx_region after; /* the next operator's first weights, which follow the last column */
 } lookahead;
 
@@ -14,9 +17,14 @@ typedef struct {
 static inline void lookahead_take(lookahead *ahead, size_t bytes, amx_job *job) {
     while (bytes > 0) {
         if (ahead->rest.bytes == 0) {
-            amx_column column;
-            if (amx_walk_next(&ahead->walk, &column)) {
-                ahead->rest = amx_column_weights(ahead->weights, &column);
+            if (ahead->panels_left == 0 && amx_walk_next(&ahead->walk, &ahead->column)) {
+                ahead->panels_left = amx_column_panels(ahead->plan, &ahead->column);
+            }
+            if (ahead->panels_left > 0) {
+                size_t index =
+                    amx_column_panels(ahead->plan, &ahead->column) - ahead->panels_left--;
+                ahead->rest =
+                    amx_column_weights(ahead->plan, ahead->weights, &ahead->column, index);
             } else if (ahead->after.bytes > 0) {
                 ahead->rest = ahead->after;
                 ahead->after.bytes = 0;

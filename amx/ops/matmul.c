@@ -155,7 +155,7 @@ amx_region amx_matmul_first_weights(const amx_matmul *plan, const amx_weights *w
     if (weights->flat || !amx_walk_next(&walk, &column)) {
         return (amx_region){0};
     }
-    amx_region first = amx_column_weights(weights, &column);
+    amx_region first = amx_column_weights(plan, weights, &column, 0);
     first.bytes = min_size(first.bytes, MOST_FIRST_BYTES);
     return first;
 }

@@ -56,10 +56,17 @@ typedef struct {
 /* The split for a team that may be smaller than the engine. */
 amx_split amx_matmul_split(const amx_matmul *plan, const amx_team *team);
 
-/* Where a column's weights are stored. */
-static inline amx_region amx_column_weights(const amx_weights *weights, const amx_column *column) {
+/* The real panels of a column: the last column may have fewer than the kernel's width. */
+static inline size_t amx_column_panels(const amx_matmul *plan, const amx_column *column) {
+    return min_size(plan->shape.width, plan->like.panels - column->panel * plan->shape.width);
+}
+
+/* Where the weights of one of them are stored. */
+static inline amx_region amx_column_weights(const amx_matmul *plan, const amx_weights *weights,
+                                            const amx_column *column, size_t index) {
     const amx_panel_layout *b = &weights->layout;
-    return (amx_region){weights->memory.data + column->panel * b->panel +
+    return (amx_region){weights->memory.data +
+                            (column->panel * plan->shape.width + index) * b->panel +
                             column->first_step / b->group_steps * b->group,
                         divide_up(column->steps, b->group_steps) * b->group};
 }

@@ -2,8 +2,6 @@
 #include "ops/convert.h"
 #include "ops/matmul_columns.h"
 
-enum { EPILOGUE_ROWS_AHEAD = 32 };
-
 static amx_epilogue_fn *const epilogues[] = {
     [ARRANGED_PLAIN] = BACKEND(amx_epilogue_plain),
     [ARRANGED_GATED] = BACKEND(amx_epilogue_gated),
@@ -48,14 +46,12 @@ static void pack_rows(const amx_matmul *plan, const amx_input *input, char *copy
 
 /* Returns the copy of the packed input that this thread multiplies. */
 static char *load_input(const amx_matmul_call *call, const amx_team *team, bool has_work) {
-    amx_matmul *plan = call->plan;
+    const amx_matmul *plan = call->plan;
     const amx_input *input = call->input;
     if (input == NULL && plan->holds == HOLDS_PACKED) {
         return plan->packed.data;
     }
-    if (input != NULL && team->index == 0) {
-        plan->holds = HOLDS_PACKED;
-    }
+
     if (input != NULL && input->norm.kind != AMX_NORM_NONE &&
         !amx_param_on(plan->engine, PARAM_fuse_norm)) {
         amx_convert_call norm = source_of(plan, input);
@@ -78,11 +74,29 @@ static char *load_input(const amx_matmul_call *call, const amx_team *team, bool 
     return plan->packed.data;
 }
 
+/* A vector kernel broadcasts from A, for which packing buys less than it costs. */
+static bool can_read_in_place(const amx_matmul *plan, const amx_input *input) {
+    return input != NULL && plan->choice.kernel->reads_in_place && plan->input == plan->compute &&
+           !plan->rows.round && input->norm.kind == AMX_NORM_NONE &&
+           plan->like.k * amx_type_size(plan->compute) == plan->like.steps * STEP_BYTES &&
+           (amx_is_float(plan->input) || input->scales != NULL);
+}
+
+static void read_in_place(amx_worker *w, const amx_input *input) {
+    const amx_matmul *plan = w->plan;
+    w->streams_rows = true; /* a block is not one run of memory here */
+    w->rows = amx_plain_rows(plan->compute, input->data, or_else(input->stride, plan->like.k));
+    w->rows.height = plan->shape.height;
+    w->rows.strip = w->rows.height * w->rows.row;
+    w->epilogue.row_scales = input->scales;
+    w->epilogue.zero_point = input->zero_point;
+}
+
 /* The first weights have no products to hide behind, but they have the packing. */
 static void start_prefetching(amx_worker *w, amx_region next) {
     enum { MOST_BYTES = 8 << 10 };
     const amx_matmul *plan = w->plan;
-    w->ahead = (lookahead){.walk = w->walk, .weights = w->weights};
+    w->ahead = (lookahead){.walk = w->walk, .plan = plan, .weights = w->weights};
     if (amx_param_on(plan->engine, PARAM_fuse_prefetch)) {
         w->ahead.after = next;
     }
@@ -107,7 +121,7 @@ static void add_part(const amx_matmul *plan, char *sums, const char *part, size_
 static void finish_parts(const amx_worker *w, size_t k_parts, size_t thread, size_t threads) {
     const amx_matmul *plan = w->plan;
     const amx_gemm_shape *shape = &plan->shape;
-    const size_t cells = shape->panels * shape->strips;
+    const size_t cells = plan->like.panels * shape->strips;
     const size_t end = part_start(cells, threads, thread + 1);
     for (size_t cell = part_start(cells, threads, thread); cell < end; cell++) {
         size_t panel = cell / shape->strips;
@@ -115,7 +129,7 @@ static void finish_parts(const amx_worker *w, size_t k_parts, size_t thread, siz
         size_t rows = min_size(shape->height, plan->m - row);
         char *sums = plan->parts.data + panel * plan->parts_panel + row * SUM_ROW_BYTES;
         for (size_t part = 1; part < k_parts; part++) {
-            add_part(plan, sums, sums + part * shape->panels * plan->parts_panel, rows);
+            add_part(plan, sums, sums + part * plan->like.panels * plan->parts_panel, rows);
         }
         epilogues[w->weights->arrangement](&w->epilogue, panel, row, rows, sums);
     }
@@ -124,6 +138,9 @@ static void finish_parts(const amx_worker *w, size_t k_parts, size_t thread, siz
 void BACKEND(amx_matmul_body)(void *argument, const amx_team *team) {
     const amx_matmul_call *call = argument;
     const amx_matmul *plan = call->plan;
+    if (call->input != NULL && team->index == 0) {
+        call->plan->holds = call->weights == NULL ? HOLDS_PACKED : HOLDS_NOTHING;
+    }
     if (call->weights == NULL) {
         load_input(call, team, true);
         return;
@@ -136,10 +153,11 @@ void BACKEND(amx_matmul_body)(void *argument, const amx_team *team) {
     amx_worker w = {.plan = plan,
                     .weights = call->weights,
                     .rows = plan->rows,
+                    .streams_rows = plan->shape.width > 1,
                     .scratch = plan->scratch.data + team->index * plan->scratch_bytes,
                     .walk = amx_walk_start(&share, &plan->blocks)};
     if (deferred) {
-        w.parts = plan->parts.data + share.k_part * plan->shape.panels * plan->parts_panel;
+        w.parts = plan->parts.data + share.k_part * plan->like.panels * plan->parts_panel;
     } else {
         w.finish = epilogues[call->weights->arrangement];
     }
@@ -148,14 +166,16 @@ void BACKEND(amx_matmul_body)(void *argument, const amx_team *team) {
     }
     start_prefetching(&w, call->output.next);
 
-    w.rows.data = load_input(call, team, has_work);
-    w.epilogue = (amx_epilogue){.weights = call->weights,
-                                .output = &call->output,
-                                .to = call->to,
-                                .row_scales = (const float *)(w.rows.data + plan->scales_offset)};
-    memcpy(&w.epilogue.zero_point, w.rows.data + plan->zero_offset, sizeof(int32_t));
-    if (plan->ahead.l2 != 0 && plan->m > EPILOGUE_ROWS_AHEAD) {
-        w.epilogue.rows_ahead = EPILOGUE_ROWS_AHEAD;
+    w.epilogue = (amx_epilogue){.weights = call->weights, .output = &call->output, .to = call->to};
+    if (can_read_in_place(plan, call->input)) {
+        read_in_place(&w, call->input);
+    } else {
+        w.rows.data = load_input(call, team, has_work);
+        w.epilogue.row_scales = (const float *)(w.rows.data + plan->scales_offset);
+        memcpy(&w.epilogue.zero_point, w.rows.data + plan->zero_offset, sizeof(int32_t));
+    }
+    if (plan->ahead.l2 != 0 && plan->shape.strips > 1) {
+        w.epilogue.rows_ahead = plan->shape.height * (plan->choice.kernel->tiles ? 1 : SIDE_STRIPS);
     }
     BACKEND(amx_multiply_columns)(&w);
     if (deferred) {

@@ -11,26 +11,35 @@ typedef struct {
     size_t calls, calls_made;
 
     const char *sums;
-    size_t panel, first_row, rows, rows_done, rows_per_call;
+    size_t sums_panel, panel, panels, first_row, rows, rows_done, rows_per_call;
 
     const char *stored;
     char *decoded;
-    size_t pieces, pieces_done;
+    size_t panel_pieces, pieces, pieces_done;
 } column_side;
 
 static void finish_rows(column_side *s, size_t end) {
-    if (end > s->rows_done) {
-        s->worker->finish(&s->worker->epilogue, s->panel, s->first_row + s->rows_done,
-                          end - s->rows_done, s->sums + s->rows_done * SUM_ROW_BYTES);
-        s->rows_done = end;
+    if (end <= s->rows_done) {
+        return;
     }
+    for (size_t i = 0; i < s->panels; i++) {
+        s->worker->finish(&s->worker->epilogue, s->panel + i, s->first_row + s->rows_done,
+                          end - s->rows_done,
+                          s->sums + i * s->sums_panel + s->rows_done * SUM_ROW_BYTES);
+    }
+    s->rows_done = end;
 }
 
 static void decode_pieces(column_side *s, size_t end) {
     const amx_weights *weights = s->worker->weights;
-    if (end > s->pieces_done) {
-        weights->format->decode(&weights->layout, s->stored, s->pieces_done, end, s->decoded);
-        s->pieces_done = end;
+    for (size_t i = 0, first = 0; s->pieces_done < end; i++, first += s->panel_pieces) {
+        size_t stop = min_size(end, first + s->panel_pieces);
+        if (s->pieces_done < stop) {
+            weights->format->decode(&weights->layout, s->stored + i * weights->layout.panel,
+                                    s->pieces_done - first, stop - first,
+                                    s->decoded + i * s->worker->decoded.panel);
+            s->pieces_done = stop;
+        }
     }
 }
 
@@ -43,9 +52,10 @@ static void run_side(amx_side *side, size_t ready) {
 }
 
 static void plan_decoding(column_side *s, const amx_column *column, char *buffer) {
-    s->stored = amx_column_weights(s->worker->weights, column).data;
+    s->stored = amx_column_weights(s->worker->plan, s->worker->weights, column, 0).data;
     s->decoded = buffer;
-    s->pieces = HAS_BF16 ? 2 * column->steps : column->steps;
+    s->panel_pieces = HAS_BF16 ? 2 * column->steps : column->steps;
+    s->pieces = s->panel_pieces * amx_column_panels(s->worker->plan, column);
     s->pieces_done = 0;
 }
 
@@ -53,18 +63,19 @@ static char *sums_of(const amx_worker *w, const amx_column *column) {
     const amx_matmul *plan = w->plan;
     size_t strip_bytes = plan->shape.height * SUM_ROW_BYTES;
     if (w->finish == NULL) {
-        return w->parts + column->panel * plan->parts_panel + column->first_strip * strip_bytes;
+        return w->parts + column->panel * plan->shape.width * plan->parts_panel +
+               column->first_strip * strip_bytes;
     }
     /* Sums that are finished at once can all use the same place, which then stays in cache. */
     size_t place = column->first && column->last ? 0 : column->panel - column->block_panel;
-    return w->scratch + place * plan->sums_panel +
+    return w->scratch + place * plan->shape.width * plan->sums_panel +
            (column->first_strip - column->block_strip) * strip_bytes;
 }
 
 /* Each column of a block takes its share of the next block of A. */
 static amx_region next_rows_share(const amx_worker *w, const amx_column *column) {
     amx_column next;
-    if (w->plan->ahead.l2 == 0 || w->plan->shape.strips == 1 ||
+    if (w->plan->ahead.l2 == 0 || w->plan->shape.strips == 1 || w->streams_rows ||
         !amx_walk_next_rows(&w->walk, w->plan->blocks.resident, &next)) {
         return (amx_region){0};
     }
@@ -82,11 +93,13 @@ static void plan_prefetches(amx_worker *w, const amx_column *column, amx_region 
     if (w->plan->ahead.l2 == 0) {
         return;
     }
-    lookahead_take(&w->ahead, amx_column_weights(w->weights, column).bytes, job);
+    lookahead_take(&w->ahead,
+                   job->panels * amx_column_weights(w->plan, w->weights, column, 0).bytes, job);
     amx_job_prefetch(job, rows.data, rows.bytes);
-    for (size_t byte = 0; column->last && w->weights->terms && byte < sizeof(amx_column_terms);
+    for (size_t byte = 0;
+         column->last && w->weights->terms && byte < job->panels * sizeof(amx_column_terms);
          byte += LINE) {
-        prefetch_l2((const char *)&w->weights->terms[column->panel] + byte);
+        prefetch_l2((const char *)&w->weights->terms[column->panel * w->plan->shape.width] + byte);
     }
 }
 
@@ -96,7 +109,7 @@ static void offer_side_work(const amx_microkernel *kernel, amx_job *job, column_
     side->calls = amx_side_calls(kernel, job);
     side->calls_made = 0;
     side->rows_per_call =
-        divide_up(kernel->height * divide_up(job->rows, kernel->height), side->calls);
+        kernel->tiles ? divide_up(round_up(job->rows, kernel->height), side->calls) : job->rows;
     job->side = &side->side;
 }
 
@@ -106,7 +119,7 @@ static void note_buffers(const amx_worker *w) {
     note_rows(&w->rows, plan->m, row_bytes);
     note_buffer(w->scratch, plan->scratch_bytes);
     if (w->finish == NULL) {
-        note_buffer(w->parts, plan->shape.panels * plan->parts_panel);
+        note_buffer(w->parts, plan->like.panels * plan->parts_panel);
     }
     if (!plan->choice.decodes) {
         note_panels(w->weights->memory.data, w->weights->panel_bytes, &w->weights->layout,
@@ -119,7 +132,7 @@ void BACKEND(amx_multiply_columns)(amx_worker *w) {
     const amx_microkernel *kernel = plan->choice.kernel;
     const unsigned flags = plan->choice.variant->flags;
     const bool ping_pong = plan->choice.decodes && (flags & USE_PING_PONG);
-    const amx_panel_layout dense = amx_dense_panels(0);
+    w->decoded = amx_dense_panels(plan->blocks.steps);
     amx_column next;
     if (!amx_walk_next(&w->walk, &next)) {
         return;
@@ -139,16 +152,18 @@ void BACKEND(amx_multiply_columns)(amx_worker *w) {
         more = amx_walk_next(&w->walk, &next);
 
         size_t first_row = column.first_strip * kernel->height;
-        amx_brgemm_pair pair = {
-            amx_row_at(&w->rows, first_row, column.first_step * STEP_BYTES),
-            plan->choice.decodes ? side.decoded : amx_column_weights(w->weights, &column).data};
+        amx_brgemm_pair pair = {amx_row_at(&w->rows, first_row, column.first_step * STEP_BYTES),
+                                plan->choice.decodes
+                                    ? side.decoded
+                                    : amx_column_weights(plan, w->weights, &column, 0).data};
         amx_job job = {.batch = &pair,
                        .count = 1,
                        .rows = min_size(column.strips * kernel->height, plan->m - first_row),
-                       .panels = 1,
+                       .panels = amx_column_panels(plan, &column),
                        .steps = column.steps,
-                       .b = plan->choice.decodes ? &dense : &w->weights->layout,
+                       .b = plan->choice.decodes ? &w->decoded : &w->weights->layout,
                        .sums = sums_of(w, &column),
+                       .sums_panel = w->finish != NULL ? plan->sums_panel : plan->parts_panel,
                        .accumulate = !column.first,
                        .l1_ahead = plan->ahead.l1};
         amx_job_rows(&job, &w->rows);
@@ -160,7 +175,9 @@ void BACKEND(amx_multiply_columns)(amx_worker *w) {
                           side.decoded == buffers ? buffers + plan->decoded_bytes : buffers);
         }
         side.sums = job.sums;
-        side.panel = column.panel;
+        side.sums_panel = job.sums_panel;
+        side.panel = column.panel * plan->shape.width;
+        side.panels = job.panels;
         side.first_row = first_row;
         side.rows = column.last && w->finish != NULL ? job.rows : 0;
         side.rows_done = 0;

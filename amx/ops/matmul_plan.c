@@ -47,23 +47,26 @@ static void choose_blocking(amx_matmul *plan) {
     const unsigned flags = plan->choice.variant->flags;
     /* FP32 takes two steps for a panel's 32 columns: they stay in one chunk of the packed rows. */
     size_t group_steps = max_size(b->group_steps, plan->compute == AMX_F32 ? 2 : 1);
+    size_t width = flags & USE_THIN ? 1 : amx_kernel_width(kernel);
     plan->shape = (amx_gemm_shape){.strips = divide_up(plan->m, kernel->height),
-                                   .panels = plan->like.panels,
+                                   .panels = divide_up(plan->like.panels, width),
                                    .steps = plan->like.steps,
                                    .height = kernel->height,
-                                   .step_cycles = kernel->step_cycles,
+                                   .step_cycles = width * kernel->step_cycles,
                                    .group_steps = group_steps,
-                                   .step_bytes = plan->like.panel_bytes / plan->like.panels /
-                                                 plan->like.steps,
+                                   .step_bytes = width * plan->like.panel_bytes /
+                                                 plan->like.panels / plan->like.steps,
                                    .decodes = plan->choice.decodes,
-                                   .by_halves = kernel->by_halves};
+                                   .halves = kernel->halves,
+                                   .width = width};
     amx_split split = {.m = amx_param_or(engine, PARAM_split_m, 0),
                        .k = amx_param_or(engine, PARAM_split_k, 0)};
     split = amx_choose_split(&plan->shape, engine->threads, split);
 
     size_t kc_bytes = amx_param_or(engine, PARAM_kc, 0) * amx_type_size(plan->compute);
     amx_blocks wanted = {.strips = divide_up(amx_param_or(engine, PARAM_mc, 0), kernel->height),
-                         .panels = divide_up(amx_param_or(engine, PARAM_nc, 0), PANEL_WIDTH),
+                         .panels =
+                             divide_up(amx_param_or(engine, PARAM_nc, 0), width * PANEL_WIDTH),
                          .steps = divide_up(kc_bytes, STEP_BYTES)};
     plan->blocks =
         amx_choose_blocks(&plan->shape, split, flags & USE_BLOCKS ? &engine->caches : NULL, wanted);
@@ -72,7 +75,7 @@ static void choose_blocking(amx_matmul *plan) {
     plan->split = split;
 
     /* A block ahead; or two, where the block after this one is being decoded already. */
-    size_t block_bytes = divide_up(plan->blocks.steps, b->group_steps) * b->group;
+    size_t block_bytes = width * divide_up(plan->blocks.steps, b->group_steps) * b->group;
     size_t blocks_ahead = plan->choice.decodes && (flags & USE_PING_PONG) ? 2 : 1;
     plan->ahead = amx_choose_distances(engine, &plan->choice,
                                        flags & USE_THIN ? THIN_AHEAD * PANEL_STEP_BYTES
@@ -109,15 +112,16 @@ static size_t sums_panel_bytes(size_t strips, size_t height) {
 static amx_status allocate_sums(amx_matmul *plan) {
     const amx_engine *engine = plan->engine;
     plan->sums_panel = sums_panel_bytes(plan->blocks.strips, plan->shape.height);
-    plan->decoded_offset = checked_mul(plan->sums_panel, plan->blocks.panels);
-    plan->decoded_bytes = plan->choice.decodes ? plan->blocks.steps * PANEL_STEP_BYTES : 0;
+    plan->decoded_offset = checked_mul(plan->sums_panel, plan->blocks.panels * plan->shape.width);
+    plan->decoded_bytes =
+        plan->choice.decodes ? plan->shape.width * plan->blocks.steps * PANEL_STEP_BYTES : 0;
     plan->scratch_bytes = checked_add(plan->decoded_offset, 2 * plan->decoded_bytes);
     AMX_TRY(
         amx_allocate(engine, checked_mul(plan->scratch_bytes, engine->threads), &plan->scratch));
 
     plan->parts_panel = sums_panel_bytes(plan->shape.strips, plan->shape.height);
     bool deferred = plan->split.k > 1 || !amx_param_on(engine, PARAM_fuse_epilogue);
-    size_t panels = deferred ? plan->split.k * plan->shape.panels : 0;
+    size_t panels = deferred ? plan->split.k * plan->like.panels : 0;
     return amx_allocate(engine, checked_mul(panels, plan->parts_panel), &plan->parts);
 }
 
@@ -127,8 +131,8 @@ static void describe(amx_matmul *plan) {
              "%s:%s mc%zu nc%zu kc%zu split%zux%zux%zu", plan->choice.variant->info.name,
              plan->choice.kernel->instruction,
              min_size(plan->blocks.strips * plan->shape.height, plan->m),
-             plan->blocks.panels * PANEL_WIDTH, min_size(kc, plan->like.k), plan->split.m,
-             plan->split.n, plan->split.k);
+             plan->blocks.panels * plan->shape.width * PANEL_WIDTH, min_size(kc, plan->like.k),
+             plan->split.m, plan->split.n, plan->split.k);
 }
 
 static amx_status build(amx_matmul *plan) {

@@ -78,7 +78,7 @@ static amx_status run_steps(const mlp_call *call, const amx_team *team) {
         AMX_TRY(amx_matmul_run(plan->up, call->input, weights->up, &up, team));
         amx_team_barrier(team);
         hidden.multiply = up.data;
-        AMX_TRY(amx_matmul_run(plan->up, NULL, weights->gate, &hidden, team));
+        AMX_TRY(amx_matmul_run(plan->up, call->input, weights->gate, &hidden, team));
     }
     amx_team_barrier(team);
     return amx_matmul_run(plan->down, NULL, weights->down, call->output, team);

@@ -30,7 +30,8 @@ amx_status amx_brgemm_sizes(const amx_brgemm *gemm, size_t *a_bytes, size_t *b_b
 amx_status amx_brgemm_pack_a(const amx_brgemm *gemm, const void *a, size_t stride, void *packed);
 amx_status amx_brgemm_pack_b(const amx_brgemm *gemm, const void *b, size_t stride, void *packed);
 
-/* Adds the old C if `accumulate`. It configures this thread's tiles, and releases them after. */
+/* `count` is at least 1. Adds the old C if `accumulate`. It configures this thread's tiles, and
+ * releases them after. */
 amx_status amx_brgemm_run(const amx_brgemm *gemm, const amx_brgemm_pair *batch, size_t count,
                           void *c, size_t stride, bool accumulate);
 

@@ -58,8 +58,8 @@ amx_status amx_matmul_create(const amx_engine *engine, const amx_weights *like, 
                              amx_type input, amx_matmul **plan);
 void amx_matmul_destroy(amx_matmul *plan);
 
-/* Packs the input into the plan, and multiplies. A NULL input multiplies the rows that the plan
- * already holds, from amx_matmul_load, an earlier run, or another operator's `into`. */
+/* A NULL input multiplies the rows that the plan holds, from amx_matmul_load or another operator's
+ * `into`. It holds them until it is given others. */
 amx_status amx_matmul_run(amx_matmul *plan, const amx_input *input, const amx_weights *weights,
                           const amx_output *output, const amx_team *team);
 
