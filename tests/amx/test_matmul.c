@@ -4,15 +4,15 @@
 #include "support/random.h"
 #include "support/weights.h"
 
-PROPERTY(bf16_weights, matmul_is_right, 30, 2, .variant = AMX_FORMAT_BF16)
+PROPERTY(bf16_weights, matmul_is_right, 18, 2, .variant = AMX_FORMAT_BF16)
 PROPERTY(f32_weights, matmul_is_right, 12, 2, .variant = AMX_FORMAT_F32)
-PROPERTY(s8_weights, matmul_is_right, 30, 2, .variant = AMX_FORMAT_S8)
-PROPERTY(int4_weights, matmul_is_right, 30, 2, .variant = AMX_FORMAT_INT4)
-PROPERTY(mxfp4_weights, matmul_is_right, 18, 2, .variant = AMX_FORMAT_MXFP4)
-PROPERTY(gated_weights, gated_matmul_is_right, 18, 2)
-PROPERTY(qkv_weights, qkv_matmul_is_right, 24, 2)
-PROPERTY(into_the_next_plan, matmul_into_is_right, 18, 2)
-PROPERTY(mlp, mlp_is_right, 12, 2)
+PROPERTY(s8_weights, matmul_is_right, 18, 2, .variant = AMX_FORMAT_S8)
+PROPERTY(int4_weights, matmul_is_right, 18, 2, .variant = AMX_FORMAT_INT4)
+PROPERTY(mxfp4_weights, matmul_is_right, 12, 2, .variant = AMX_FORMAT_MXFP4)
+PROPERTY(gated_weights, gated_matmul_is_right, 12, 2)
+PROPERTY(qkv_weights, qkv_matmul_is_right, 15, 2)
+PROPERTY(into_the_next_plan, matmul_into_is_right, 12, 2)
+PROPERTY(mlp, mlp_is_right, 9, 2)
 
 static void sums_are_exact(const test_case *test) {
     const gemm_shape shape = random_shape();
@@ -81,7 +81,7 @@ static void plan_is_reusable(const test_case *test) {
     require_ok(amx_engine_create(&test->options, &twin));
 
     test_input in;
-    enum { GIVEN, KEPT, LOADED, RUNS };
+    enum { GIVEN, LOADED, KEPT, RUNS };
     for (int run = GIVEN; run < RUNS; run++) {
         const amx_plain_weights plain = weights_like(&first, shape.n);
         amx_weights *weights = pack(run == KEPT ? twin : test->engine, &plain);

@@ -6,6 +6,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+/* Far beyond any case, so that a deadlock names its case. */
+enum { HUNG_SECONDS = 200 };
+
 static char description[1024];
 
 bool is_emulated(void) { return getenv("AMX_MFU_EMULATED") != NULL; }
@@ -21,11 +24,11 @@ size_t number_from_environment(const char *name, size_t otherwise) {
 
 /* CMocka's own handler jumps back to the main thread's stack, from whichever thread crashed. */
 static void report_crash(int number) {
-    (void)number;
-    static const char heading[] = "\nCrashed in ";
-    (void)!write(STDERR_FILENO, heading, sizeof heading - 1);
+    const char *heading = number == SIGALRM ? "\nHung in " : "\nCrashed in ";
+    (void)!write(STDERR_FILENO, heading, strlen(heading));
     (void)!write(STDERR_FILENO, description, strlen(description));
     (void)!write(STDERR_FILENO, "\n", 1);
+    raise(number); /* the handler is gone by now, so this ends the process */
 }
 
 void begin_case(const char *name, size_t number) {
@@ -37,11 +40,12 @@ void begin_case(const char *name, size_t number) {
     random_seed(mixed * 1000003 + number);
     snprintf(description, sizeof description, "%s, case %zu of seed %zu:", name, number, seed);
 
-    /* The instruction runs again after the handler, and then ends the process. */
     const struct sigaction action = {.sa_handler = report_crash, .sa_flags = SA_RESETHAND};
     sigaction(SIGSEGV, &action, NULL);
     sigaction(SIGILL, &action, NULL);
     sigaction(SIGFPE, &action, NULL);
+    sigaction(SIGALRM, &action, NULL);
+    alarm(HUNG_SECONDS);
 }
 
 void describe(const char *format, ...) {

@@ -20,8 +20,8 @@ bool is_emulated(void);
 size_t native_or_emulated(size_t native, size_t emulated);
 size_t number_from_environment(const char *name, size_t otherwise);
 
-/* Seeds the random data from the name and number, and starts the description that a failure or a
- * crash prints. */
+/* Seeds the random data from the name and number, and starts the description that a failure, a
+ * crash or a hang prints. */
 void begin_case(const char *name, size_t number);
 void describe(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
