@@ -96,7 +96,8 @@ static llm_status prepare(const llm_data *data, llm_layer layer, const llm_setup
     if (c == NULL) {
         return explain(AMX_ERROR_MEMORY, info);
     }
-    *c = (native_case){.data = data, .layer = layer, .info = info, .arena = {setup->allocator}};
+    *c = (native_case){
+        .data = data, .layer = layer, .info = info, .arena = {.allocator = setup->allocator}};
     llm_status status = explain(build(c, setup), info);
     if (status != LLM_OK) {
         destroy(c);

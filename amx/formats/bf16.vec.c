@@ -23,6 +23,7 @@ static void expand(const amx_plain_weights *plain, size_t channel, amx_type type
 
 #if !HAS_BF16
 #define SCALED 0
+#define STEP_LINES 32
 typedef int reader;
 
 ALWAYS_INLINE reader reader_start(const amx_panel_layout *layout) {

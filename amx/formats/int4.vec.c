@@ -95,6 +95,7 @@ ALWAYS_INLINE scaling read_scaling(reader r, const char *group, size_t half) {
 }
 
 #define SCALED 1
+#define STEP_LINES 10
 #include "formats/pairs.h"
 
 static amx_panel_layout layout_of(const amx_plain_weights *plain) {

@@ -7,7 +7,10 @@
  *   reader reader_start(layout)                       whatever the two below need
  *   const char *piece_at(reader, group, index)        a piece, by its index in the group
  *   void read_pairs(reader, piece, eight, vi out[4])  depths 8 * eight to 8 * eight + 7
- *   scaling read_scaling(reader, group, half)         only if it defines SCALED as 1 */
+ *   scaling read_scaling(reader, group, half)         the group's header
+ *
+ * and the constants SCALED, which is 0 if there is no header, and STEP_LINES: the most cache lines
+ * that 32 depths of a panel take. */
 #pragma once
 
 #include "formats/scaling.h"
@@ -78,41 +81,60 @@ ALWAYS_INLINE void decode_pieces(const amx_panel_layout *layout, const char *sto
     }
 }
 
-/* Separate sums for the same row hide the products' latency. */
+/* Where the registers allow, both halves share each broadcast of A. Separate chains of sums for the
+ * same row hide the products' latency. */
 #if defined(AMX_BACKEND_AVX2) || defined(AMX_BACKEND_GENERIC)
+#define THIN_HALVES 1
 #define CHAINS(rows) ((rows) <= 2 ? 2 : 1)
 #else
-#define CHAINS(rows) ((rows) <= 2 ? 4 : 2)
+#define THIN_HALVES 2
+#define CHAINS(rows) ((rows) == 1 ? 4 : 2)
 #endif
 
-ALWAYS_INLINE void add_piece(reader r, const char *piece, const char *a, size_t rows,
-                             vf sums[THIN_HEIGHT][4]) {
+typedef struct {
+    vf sum[2][THIN_HEIGHT][4];
+} thin_sums;
+
+/* One pair of depths. `x` is where the first row of A has them. */
+ALWAYS_INLINE void add_pairs(vi pairs[2][4], size_t index, const char *x, size_t rows,
+                             thin_sums *s) {
+    const size_t halves = THIN_HALVES;
+    const size_t chains = CHAINS(rows);
+    UNROLL_ALL
+    for (size_t odd = 0; odd < PIECE_STEPS; odd++) {
+        UNROLL_ALL
+        for (size_t row = 0; row < rows; row++) {
+            vi value = vi_broadcast(x + row * STEP_BYTES + 4 * odd);
+            UNROLL_ALL
+            for (size_t h = 0; h < halves; h++) {
+                vf *sum = &s->sum[h][row][(PIECE_STEPS * index + odd) % chains];
+#if HAS_BF16
+                *sum = vf_dot_bf16(*sum, value, pairs[h][index]);
+#else
+                *sum = vf_fma(vf_from_bits(value),
+                              odd ? vf_odd(pairs[h][index]) : vf_even(pairs[h][index]), *sum);
+#endif
+            }
+        }
+    }
+}
+
+/* 32 depths, from piece `index` of the group on. */
+ALWAYS_INLINE void add_pieces(reader r, const char *group, size_t index, const char *a, size_t rows,
+                              thin_sums *s) {
+    const size_t halves = THIN_HALVES;
     UNROLL_ALL
     for (size_t eight = 0; eight < 4; eight++) {
-        vi pairs[4];
-        read_pairs(r, piece, eight, pairs);
+        vi pairs[2][4];
+        UNROLL_ALL
+        for (size_t h = 0; h < halves; h++) {
+            read_pairs(r, piece_at(r, group, index + h), eight, pairs[h]);
+        }
         UNROLL_ALL
         for (size_t i = 0; i < 4; i++) {
             size_t depth = (4 * eight + i) * PIECE_STEPS; /* in groups of four bytes */
-            const char *x = a + depth / 16 * THIN_HEIGHT * STEP_BYTES + depth % 16 * 4;
-#if HAS_BF16
-            UNROLL_ALL
-            for (size_t row = 0; row < rows; row++) {
-                vf *sum = &sums[row][i % CHAINS(rows)];
-                *sum = vf_dot_bf16(*sum, vi_broadcast(x + row * STEP_BYTES), pairs[i]);
-            }
-#else
-            UNROLL_ALL
-            for (size_t odd = 0; odd < 2; odd++) {
-                vf weights = odd ? vf_odd(pairs[i]) : vf_even(pairs[i]);
-                UNROLL_ALL
-                for (size_t row = 0; row < rows; row++) {
-                    vf *sum = &sums[row][(2 * i + odd) % CHAINS(rows)];
-                    *sum = vf_fma(vf_from_bits(vi_broadcast(x + row * STEP_BYTES + 4 * odd)),
-                                  weights, *sum);
-                }
-            }
-#endif
+            add_pairs(pairs, i, a + depth / 16 * THIN_HEIGHT * STEP_BYTES + depth % 16 * 4, rows,
+                      s);
         }
     }
 }
@@ -127,35 +149,38 @@ ALWAYS_INLINE float row_total(const char *a, size_t steps) {
     return vf_sum(total);
 }
 
-/* Adds one half of one group to `out`. The sums are scaled, which is exact and cheaper than
- * scaling the weights. */
-ALWAYS_INLINE void add_half_group(reader r, const char *group, size_t half, const char *a,
-                                  size_t steps, size_t rows, const float *totals, char *out,
-                                  prefetcher *ahead) {
+/* Adds one group to `out`, from half `half` on. The sums are scaled, which is exact and cheaper
+ * than scaling the weights. */
+ALWAYS_INLINE void add_group(reader r, const char *group, size_t half, const char *a, size_t steps,
+                             size_t rows, const float *totals, char *out, prefetcher *ahead) {
+    const size_t halves = THIN_HALVES;
     const size_t chains = CHAINS(rows);
-    vf sums[THIN_HEIGHT][4];
+    thin_sums s;
     UNROLL_ALL
-    for (size_t i = 0; i < rows * chains; i++) {
-        sums[i / chains][i % chains] = vf_zero();
+    for (size_t i = 0; i < halves * rows * chains; i++) {
+        s.sum[i / chains / rows][i / chains % rows][i % chains] = vf_zero();
     }
     for (size_t step = 0; step < steps; step += PIECE_STEPS) {
-        prefetcher_turn(ahead);
-        add_piece(r, piece_at(r, group, 2 * step / PIECE_STEPS + half),
-                  a + step * THIN_HEIGHT * STEP_BYTES, rows, sums);
+        prefetcher_keep_pace(ahead, (STEP_LINES * halves + 1) / 2);
+        add_pieces(r, group, 2 * step / PIECE_STEPS + half, a + step * THIN_HEIGHT * STEP_BYTES,
+                   rows, &s);
     }
-    const scaling by = read_scaling(r, group, half);
     UNROLL_ALL
-    for (size_t row = 0; row < rows; row++) {
-        vf sum = sums[row][0];
+    for (size_t h = 0; h < halves; h++) {
+        const scaling by = read_scaling(r, group, half + h);
         UNROLL_ALL
-        for (size_t chain = 1; chain < chains; chain++) {
-            sum = vf_add(sum, sums[row][chain]);
+        for (size_t row = 0; row < rows; row++) {
+            vf sum = s.sum[h][row][0];
+            UNROLL_ALL
+            for (size_t chain = 1; chain < chains; chain++) {
+                sum = vf_add(sum, s.sum[h][row][chain]);
+            }
+            if (SCALED && totals != NULL) {
+                sum = vf_fma(by.offset, vf_set(totals[row]), sum);
+            }
+            char *at = out + row * SUM_ROW_BYTES + (half + h) * LINE;
+            vf_store(at, SCALED ? vf_fma(sum, by.scale, vf_load(at)) : vf_add(sum, vf_load(at)));
         }
-        if (SCALED && totals != NULL) {
-            sum = vf_fma(by.offset, vf_set(totals[row]), sum);
-        }
-        char *at = out + row * SUM_ROW_BYTES + half * LINE;
-        vf_store(at, SCALED ? vf_fma(sum, by.scale, vf_load(at)) : vf_add(sum, vf_load(at)));
     }
 }
 
@@ -172,9 +197,8 @@ ALWAYS_INLINE void thin_block(const amx_job *job, size_t rows, const char *a, co
         for (size_t row = 0; SCALED && layout.zero_points && row < rows; row++) {
             totals[row] = row_total(a + row * STEP_BYTES, steps);
         }
-        for (size_t half = 0; half < 2; half++) {
-            add_half_group(r, b, half, a, steps, rows, layout.zero_points ? totals : NULL, out,
-                           ahead);
+        for (size_t half = 0; half < 2; half += THIN_HALVES) {
+            add_group(r, b, half, a, steps, rows, layout.zero_points ? totals : NULL, out, ahead);
         }
         a += steps * THIN_HEIGHT * STEP_BYTES;
         b += layout.group;
@@ -185,7 +209,8 @@ ALWAYS_INLINE void thin_block(const amx_job *job, size_t rows, const char *a, co
 /* Takes a batch of one, with no offsets. */
 static void thin_multiply(const amx_job *job) {
     size_t blocks = job->panels * divide_up(job->rows, THIN_HEIGHT);
-    prefetcher ahead = prefetcher_start(job, blocks * 2 * job->steps / PIECE_STEPS, 0);
+    prefetcher ahead =
+        prefetcher_start_paced(job, blocks * (2 / THIN_HALVES) * job->steps / PIECE_STEPS);
     for (size_t panel = 0; panel < job->panels; panel++) {
         const char *b = (const char *)job->batch->b + panel * job->b->panel;
         for (size_t row = 0; row < job->rows; row += THIN_HEIGHT) {

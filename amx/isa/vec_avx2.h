@@ -113,6 +113,10 @@ ALWAYS_INLINE vf vf_if_less(vf a, vf b, vf then, vf otherwise) {
     vf less = {_mm256_cmp_ps(a.low, b.low, _CMP_LT_OQ), _mm256_cmp_ps(a.high, b.high, _CMP_LT_OQ)};
     return vec_blend(less, then, otherwise);
 }
+ALWAYS_INLINE bool vf_all_less(vf a, vf b) {
+    return _mm256_movemask_ps(_mm256_and_ps(_mm256_cmp_ps(a.low, b.low, _CMP_LT_OQ),
+                                            _mm256_cmp_ps(a.high, b.high, _CMP_LT_OQ))) == 0xff;
+}
 ALWAYS_INLINE vf vf_keep(vf v, size_t first, size_t end, vf fill) {
     vi lanes = {_mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7),
                 _mm256_setr_epi32(8, 9, 10, 11, 12, 13, 14, 15)};
@@ -128,8 +132,8 @@ ALWAYS_INLINE vf vf_lookup(vf table, vi index) {
                      VEC_BINARY(vf, _mm256_permutevar8x32_ps, second, index),
                      VEC_BINARY(vf, _mm256_permutevar8x32_ps, first, index));
 }
-/* At -127 the exponent field is zero, and so is the power. */
-ALWAYS_INLINE vf vec_exponent(vf x) { return vf_max(vf_set(-127.0F), x); }
+/* At -127 the exponent field is zero, and so is the power; at 128 it is infinite. */
+ALWAYS_INLINE vf vec_exponent(vf x) { return vf_min(vf_set(128.0F), vf_max(vf_set(-127.0F), x)); }
 ALWAYS_INLINE vf vec_floor(vf x) { return VEC_UNARY(vf, _mm256_floor_ps, x); }
 ALWAYS_INLINE vf vf_fraction(vf x) { return vf_sub(vec_exponent(x), vec_floor(vec_exponent(x))); }
 ALWAYS_INLINE vf vf_scale(vf p, vf x) {

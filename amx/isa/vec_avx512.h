@@ -76,6 +76,7 @@ ALWAYS_INLINE vf vf_reciprocal(vf a) {
 ALWAYS_INLINE vf vf_if_less(vf a, vf b, vf then, vf otherwise) {
     return _mm512_mask_blend_ps(_mm512_cmp_ps_mask(a, b, _CMP_LT_OQ), otherwise, then);
 }
+ALWAYS_INLINE bool vf_all_less(vf a, vf b) { return _mm512_cmp_ps_mask(a, b, _CMP_NLT_UQ) == 0; }
 ALWAYS_INLINE vf vf_keep(vf v, size_t first, size_t end, vf fill) {
     return _mm512_mask_blend_ps(vec_mask(end) & ~vec_mask(first), fill, v);
 }

@@ -7,7 +7,7 @@
 
 #define LOG2_E 1.44269504F
 
-/* 2^x for x < 128, within 8e-5: a fiftieth of BF16's spacing, for results that are rounded to it.
+/* 2^x within 8e-5: a fiftieth of BF16's spacing, for results that are rounded to it.
  * The coefficients here and below minimise the largest relative error on [0, 1]. */
 ALWAYS_INLINE vf vf_exp2_coarse(vf x) {
     vf f = vf_fraction(x);
@@ -16,7 +16,7 @@ ALWAYS_INLINE vf vf_exp2_coarse(vf x) {
     return vf_scale(vf_fma(p, f, vf_set(9.9992522e-1F)), x);
 }
 
-/* 2^x for x < 128, within 3e-7, and exactly 1 at 0. */
+/* 2^x within 3e-7, and exactly 1 at 0. */
 ALWAYS_INLINE vf vf_exp2(vf x) {
     vf f = vf_fraction(x);
     vf p = vf_fma(f, vf_set(1.8775767e-3F), vf_set(8.9893397e-3F));

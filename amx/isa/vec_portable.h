@@ -84,6 +84,13 @@ static inline vf vf_reciprocal(vf a) { VEC_MAP(vf, 1.0F / a.lane[i]); }
 static inline vf vf_if_less(vf a, vf b, vf then, vf otherwise) {
     VEC_MAP(vf, a.lane[i] < b.lane[i] ? then.lane[i] : otherwise.lane[i]);
 }
+static inline bool vf_all_less(vf a, vf b) {
+    bool all = true;
+    for (size_t i = 0; i < LANES; i++) {
+        all &= a.lane[i] < b.lane[i];
+    }
+    return all;
+}
 /* Lanes from `first` up to `end` stay; the others become `fill`. Both are from 0 to 16. */
 static inline vf vf_keep(vf v, size_t first, size_t end, vf fill) {
     VEC_MAP(vf, i >= first && i < end ? v.lane[i] : fill.lane[i]);
@@ -91,9 +98,11 @@ static inline vf vf_keep(vf v, size_t first, size_t end, vf fill) {
 /* By the low four bits of each index. */
 static inline vf vf_lookup(vf table, vi index) { VEC_MAP(vf, table.lane[index.lane[i] % LANES]); }
 
-/* The two halves of 2^x, for x < 128: x - floor(x), and p * 2^floor(x). Below -126 the product
- * may be zero, and at minus infinity it is. */
-static inline float vec_exponent(float x) { return x < -200.0F ? -200.0F : x; }
+/* The two halves of 2^x: x - floor(x), and p * 2^floor(x). Below -126 the product may be zero,
+ * and at minus infinity it is. */
+static inline float vec_exponent(float x) {
+    return x < -200.0F ? -200.0F : x > 200.0F ? 200.0F : x;
+}
 static inline vf vf_fraction(vf x) {
     VEC_MAP(vf, vec_exponent(x.lane[i]) - floorf(vec_exponent(x.lane[i])));
 }

@@ -12,13 +12,18 @@ typedef struct {
     size_t interval, wait; /* in turns, for prefetcher_turn */
 } prefetcher;
 
-/* For a loop of `turns` turns. With little to fetch, turns are skipped so that each one that does
- * prefetch has about `lines` lines. */
-ALWAYS_INLINE prefetcher prefetcher_start(const amx_job *job, size_t turns, size_t lines) {
+ALWAYS_INLINE size_t prefetch_bytes(const amx_job *job) {
     size_t bytes = 0;
     for (size_t i = 0; i < job->prefetch_count; i++) {
         bytes += job->prefetch[i].bytes;
     }
+    return bytes;
+}
+
+/* For a loop of `turns` turns. With little to fetch, turns are skipped so that each one that does
+ * prefetch has about `lines` lines. */
+ALWAYS_INLINE prefetcher prefetcher_start(const amx_job *job, size_t turns, size_t lines) {
+    size_t bytes = prefetch_bytes(job);
     if (bytes == 0) {
         return (prefetcher){.wait = SIZE_MAX};
     }
@@ -58,5 +63,24 @@ ALWAYS_INLINE void prefetcher_turn(prefetcher *p) {
         p->wait = p->interval;
         prefetcher_refill(p);
         p->at = prefetch_turn(p->at, p->stride);
+    }
+}
+
+/* For a loop that fetches as much as it reads, where a loop over the lines would cost as much as
+ * the work. Each turn prefetches a constant number of lines, and moves on by its exact share. */
+ALWAYS_INLINE prefetcher prefetcher_start_paced(const amx_job *job, size_t turns) {
+    return (prefetcher){.stride = divide_up(prefetch_bytes(job), turns),
+                        .next = job->prefetch,
+                        .last = job->prefetch + job->prefetch_count};
+}
+
+ALWAYS_INLINE void prefetcher_keep_pace(prefetcher *p, size_t lines) {
+    prefetcher_refill(p);
+    if (p->stride != 0) {
+        UNROLL_ALL
+        for (size_t line = 0; line < lines; line++) {
+            prefetch_l2(p->at + line * LINE);
+        }
+        p->at += p->stride;
     }
 }

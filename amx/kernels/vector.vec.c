@@ -35,7 +35,6 @@
 #define MAY_LACK_VNNI 1
 #endif
 
-#define PFD 6
 enum { GROUPS = 16, MOST_ROWS = 6 };
 
 typedef enum {
@@ -71,6 +70,12 @@ ALWAYS_INLINE vi multiply_add(dot_kind dot, vi sum, vi a, vi b) {
 #endif
 }
 
+typedef enum {
+    WHOLE, /* a full strip */
+    TAIL,  /* the rows after the last of those */
+    THIN,  /* the job's only rows */
+} block_kind;
+
 /* Where a block is. Of its rows, only `rows` exist. */
 typedef struct {
     size_t a_offset, b_offset; /* into each pair of the batch */
@@ -99,10 +104,7 @@ ALWAYS_INLINE void add_group(product p, size_t rows, size_t halves, block *s, si
     for (size_t r = 0; r < rows; r++) {
         vi x = vi_broadcast(s->a[r] + s->along + 4 * group);
         x = p.signed_a ? vi_xor(x, top_bits) : x;
-        if (halves == 4 && r < 4) {
-            prefetch_l1(s->b[r / 2] + r % 2 * HALF_BYTES + (group + PFD) / 16 * PANEL_STEP_BYTES +
-                        (group + PFD) % 16 * LINE);
-        }
+
         UNROLL_ALL
         for (size_t h = 0; h < halves; h++) {
             s->sum[r][h] = multiply_add(p.dot, s->sum[r][h], x, weights[h]);
@@ -110,10 +112,9 @@ ALWAYS_INLINE void add_group(product p, size_t rows, size_t halves, block *s, si
     }
 }
 
-ALWAYS_INLINE void add_step(product p, size_t rows, size_t halves, block *s) {
+ALWAYS_INLINE void add_step(product p, size_t rows, size_t halves, block_kind kind, block *s) {
     /* Only the main block of a main product is worth its code being 16 times as long. */
-    if (MAY_LACK_VNNI && rows == p.height && halves == HALVES && !p.signed_a &&
-        p.dot != DOT_SPLIT) {
+    if (MAY_LACK_VNNI && kind == WHOLE && halves == HALVES && !p.signed_a && p.dot != DOT_SPLIT) {
         UNROLL_ALL
         for (size_t group = 0; group < GROUPS; group++) {
             add_group(p, rows, halves, s, group);
@@ -144,8 +145,8 @@ ALWAYS_INLINE void store_block(const amx_job *job, product p, size_t rows, size_
     }
 }
 
-ALWAYS_INLINE void run_block(const amx_job *job, product p, size_t rows, size_t halves, place at,
-                             prefetcher *ahead) {
+ALWAYS_INLINE void run_block(const amx_job *job, product p, size_t rows, size_t halves,
+                             block_kind kind, place at, prefetcher *ahead) {
     block s;
     UNROLL_ALL
     for (size_t i = 0; i < rows * halves; i++) {
@@ -159,20 +160,24 @@ ALWAYS_INLINE void run_block(const amx_job *job, product p, size_t rows, size_t 
         UNROLL_ALL
         for (size_t r = 0; r < rows; r++) {
             s.a[r] = (const char *)job->batch[term].a + at.a_offset +
-                     min_size(r, at.rows - 1) * job->a_row;
+                     (kind == WHOLE ? r : min_size(r, at.rows - 1)) * job->a_row;
         }
         s.b[0] = (const char *)job->batch[term].b + at.b_offset;
         s.b[1] = s.b[0] + job->b->panel;
         s.along = 0;
         for (size_t left = job->steps; left > 0; left--) {
-            prefetcher_turn(ahead);
+            if (kind == THIN) {
+                prefetcher_keep_pace(ahead, PANEL_STEP_BYTES / LINE);
+            } else {
+                prefetcher_turn(ahead);
+            }
             if (__builtin_expect(l1_ahead != 0, 0)) {
                 UNROLL_ALL
                 for (size_t r = 0; r < rows; r++) {
                     prefetch_l1(s.a[r] + s.along + l1_ahead);
                 }
             }
-            add_step(p, rows, halves, &s);
+            add_step(p, rows, halves, kind, &s);
             s.along += a_step;
             __asm__("" : "+r"(s.along)); /* or the compiler steps each row's pointer */
             s.b[0] += b_step;
@@ -189,12 +194,14 @@ ALWAYS_INLINE void run_column(const amx_job *job, product p, size_t halves, size
                 job->rows, job->sums + first / 2 * job->sums_panel + first % 2 * LINE};
     for (size_t row = 0; row < job->rows; row += p.height, at.rows -= p.height) {
         /* A block of fewer than eight sums would only wait on the products' latency. */
-        if (halves == 4 && at.rows <= 2) {
-            run_block(job, p, 2, halves, at, ahead);
+        if (at.rows >= p.height) {
+            run_block(job, p, p.height, halves, WHOLE, at, ahead);
+        } else if (halves == 4 && at.rows <= 2) {
+            run_block(job, p, 2, halves, TAIL, at, ahead);
         } else if (p.height > 4 && at.rows <= 4) {
-            run_block(job, p, 4, halves, at, ahead);
+            run_block(job, p, 4, halves, TAIL, at, ahead);
         } else {
-            run_block(job, p, p.height, halves, at, ahead);
+            run_block(job, p, p.height, halves, TAIL, at, ahead);
         }
         size_t done = min_size(row + p.height, job->rows);
         if (job->side != NULL && (first + halves) % 2 == 0 &&
@@ -208,13 +215,13 @@ ALWAYS_INLINE void run_column(const amx_job *job, product p, size_t halves, size
 
 /* So few rows that B is read just once: a whole panel at a time, in order. */
 ALWAYS_INLINE void run_thin(const amx_job *job, product p) {
-    prefetcher ahead = prefetcher_start(job, job->panels * job->count * job->steps, 0);
+    prefetcher ahead = prefetcher_start_paced(job, job->panels * job->count * job->steps);
     place at = {job->a_offset, job->b_offset, job->rows, job->sums};
     for (size_t panel = 0; panel < job->panels; panel++) {
         if (job->rows == 1) {
-            run_block(job, p, 1, 2, at, &ahead);
+            run_block(job, p, 1, 2, THIN, at, &ahead);
         } else {
-            run_block(job, p, THIN_ROWS, 2, at, &ahead);
+            run_block(job, p, THIN_ROWS, 2, THIN, at, &ahead);
         }
         at.b_offset += job->b->panel;
         at.sums += job->sums_panel;

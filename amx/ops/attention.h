@@ -45,8 +45,8 @@ typedef struct {
 /* What the softmax knows of one row so far. */
 typedef struct {
     _Alignas(64) float sums[16]; /* added up only at the end */
-    float largest;               /* scaled, in base 2 */
-    float shrink;                /* what the totals of earlier blocks must be multiplied by */
+    float base;   /* a score at or near the largest, scaled to base 2: weights are relative to it */
+    float shrink; /* what the totals of earlier blocks must be multiplied by */
 } amx_row_stats;
 
 typedef struct {

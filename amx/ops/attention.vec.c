@@ -47,6 +47,16 @@ static bool next_block(worker *w, const amx_score_block *last, amx_score_block *
     }
     block->keys = min_size(plan->block_keys, block->item.keys.end - block->first_key);
     block->last = block->first_key + block->keys == block->item.keys.end;
+    size_t first_token = block->item.first_row / plan->group;
+    size_t last_token = (block->item.first_row + block->item.rows - 1) / plan->group;
+    block->masked = amx_visible_keys(w->call, first_token).end < block->first_key + block->keys ||
+                    amx_visible_keys(w->call, last_token).first > block->first_key;
+    /* The pipeline packs an item's queries a block earlier, so it has to look one item further. */
+    size_t following = w->items.first + (plan->overlapped && block->last);
+    if (block->first && following < w->items.end && plan->ahead.l2 != 0 &&
+        w->call->input.queries != NULL) {
+        block->following = amx_attention_item(w->call, w->parts, following);
+    }
     size_t slot = plan->overlapped ? w->turn++ % 2 : 0;
     block->scores = w->scratch + plan->scores_offset + slot * plan->scores_bytes;
     block->weights = plan->weights;

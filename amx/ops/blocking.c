@@ -119,7 +119,8 @@ amx_blocks amx_choose_blocks(const amx_gemm_shape *shape, amx_split split, const
     amx_blocks share = {divide_up(shape->strips, split.m), divide_up(shape->panels, split.n),
                         divide_up(shape->steps, split.k), true};
     if (caches == NULL) {
-        return (amx_blocks){share.strips, 1, choose_steps(shape, split.k, SIZE_MAX), true};
+        return (amx_blocks){share.strips, share.panels, choose_steps(shape, split.k, SIZE_MAX),
+                            true};
     }
     size_t steps = choose_steps(shape, split.k, or_else(wanted.steps, usual_steps(shape, caches)));
     if (shape->width > 1) {
@@ -157,29 +158,6 @@ amx_share amx_share_of(const amx_gemm_shape *shape, amx_split split, size_t bloc
                        .k_part = k};
 }
 
-amx_walk amx_walk_start(const amx_share *share, const amx_blocks *blocks) {
-    amx_walk walk = {.share = *share, .block_steps = blocks->steps, .step = share->first_step};
-    if (share->first_cell < share->end_cell && share->first_step < share->end_step) {
-        walk.first_panel = share->first_cell / share->strips;
-        walk.panels = divide_up(share->end_cell, share->strips) - walk.first_panel;
-        walk.m_blocks = divide_up(share->strips, blocks->strips);
-        walk.n_blocks = divide_up(walk.panels, blocks->panels);
-    }
-    return walk;
-}
-
-static void next_block(amx_walk *walk) {
-    walk->panel = 0;
-    walk->step += walk->block_steps;
-    if (walk->step >= walk->share.end_step) {
-        walk->step = walk->share.first_step;
-        if (++walk->n_block == walk->n_blocks) {
-            walk->n_block = 0;
-            walk->m_block++;
-        }
-    }
-}
-
 /* The present block, as a column with all its strips. */
 static amx_column block_at(const amx_walk *walk) {
     const amx_share *share = &walk->share;
@@ -198,10 +176,35 @@ static amx_column block_at(const amx_walk *walk) {
         .last = walk->step + steps == share->end_step};
 }
 
+amx_walk amx_walk_start(const amx_share *share, const amx_blocks *blocks) {
+    amx_walk walk = {.share = *share, .block_steps = blocks->steps, .step = share->first_step};
+    if (share->first_cell < share->end_cell && share->first_step < share->end_step) {
+        walk.first_panel = share->first_cell / share->strips;
+        walk.panels = divide_up(share->end_cell, share->strips) - walk.first_panel;
+        walk.m_blocks = divide_up(share->strips, blocks->strips);
+        walk.n_blocks = divide_up(walk.panels, blocks->panels);
+        walk.block = block_at(&walk);
+    }
+    return walk;
+}
+
+static void next_block(amx_walk *walk) {
+    walk->panel = 0;
+    walk->step += walk->block_steps;
+    if (walk->step >= walk->share.end_step) {
+        walk->step = walk->share.first_step;
+        if (++walk->n_block == walk->n_blocks) {
+            walk->n_block = 0;
+            walk->m_block++;
+        }
+    }
+    walk->block = block_at(walk);
+}
+
 bool amx_walk_next(amx_walk *walk, amx_column *column) {
     const amx_share *share = &walk->share;
     while (walk->m_block < walk->m_blocks) {
-        *column = block_at(walk);
+        *column = walk->block;
         if (walk->panel == column->block_panels) {
             next_block(walk);
             continue;
@@ -226,6 +229,6 @@ bool amx_walk_next_rows(const amx_walk *walk, bool resident, amx_column *rows) {
     if (ahead.m_block >= ahead.m_blocks || (resident && ahead.n_block > 0)) {
         return false;
     }
-    *rows = block_at(&ahead);
+    *rows = ahead.block;
     return true;
 }

@@ -59,6 +59,7 @@ typedef struct {
     size_t first_panel, panels;
     size_t m_blocks, n_blocks;
     size_t m_block, n_block, step, panel; /* the position; `panel` counts within the block */
+    amx_column block;                     /* the present one, with all its strips */
 } amx_walk;
 
 amx_walk amx_walk_start(const amx_share *share, const amx_blocks *blocks);

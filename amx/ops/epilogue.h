@@ -71,3 +71,18 @@ ALWAYS_INLINE size_t float_size(const amx_row_layout *to) { return to->type == A
 ALWAYS_INLINE void store_floats(const amx_row_layout *to, char *at, vf v, size_t n) {
     vf_store_as(to->type, at, 0, to->round ? vf_round_bf16(v) : v, n);
 }
+
+/* The first `columns` of a panel's row. A panel never straddles two chunks. */
+ALWAYS_INLINE void store_panel(const amx_row_layout *to, char *at, vf low, vf high,
+                               size_t columns) {
+#if HAS_BF16
+    if (to->type == AMX_BF16 && columns == PANEL_WIDTH) {
+        vi_store(at, vf_join_bf16(low, high));
+        return;
+    }
+#endif
+    store_floats(to, at, low, lanes_left(0, columns));
+    if (columns > LANES) {
+        store_floats(to, at + (to->type == AMX_BF16 ? LINE / 2 : to->step), high, columns - LANES);
+    }
+}

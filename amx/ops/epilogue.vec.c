@@ -26,7 +26,6 @@ ALWAYS_INLINE void plain_rows(const amx_epilogue *e, size_t panel, size_t row, s
     const panel_terms terms = panel_terms_load(e, panel);
     const size_t column = panel * PANEL_WIDTH;
     const size_t size = float_size(&to);
-    const size_t second = size == 2 ? LINE / 2 : to.step; /* a panel never straddles two chunks */
     const size_t ahead = e->rows_ahead;
     amx_row_cursor out = amx_cursor_at(&to, row, column * size);
     extra factor = extra_at(e->output->multiply, e->output->multiply_stride, row, column);
@@ -48,17 +47,7 @@ ALWAYS_INLINE void plain_rows(const amx_epilogue *e, size_t panel, size_t row, s
                 x[h] = vf_add(x[h], vf_load_bf16(addend.at + h * LANES, n));
             }
         }
-#if HAS_BF16
-        if (size == 2 && columns == PANEL_WIDTH) {
-            vi_store(out.at, vf_join_bf16(x[0], x[1]));
-        } else
-#endif
-        {
-            store_floats(&to, out.at, x[0], lanes_left(0, columns));
-            if (columns > LANES) {
-                store_floats(&to, out.at + second, x[1], columns - LANES);
-            }
-        }
+        store_panel(&to, out.at, x[0], x[1], columns);
         if (ahead != 0 && to.strip == 0) {
             prefetch_l2(out.at + ahead * to.row);
             if (size == 4) {

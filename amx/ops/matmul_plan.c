@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 enum {
-    THIN_AHEAD = 2, /* steps: enough lines in flight to cover memory's latency */
+    THIN_AHEAD = 3, /* steps: enough lines in flight to cover memory's latency */
     L1_AHEAD = 2,   /* steps: enough to cover L2's */
     MOST_COPIED_ROWS = 4
 };
@@ -112,7 +112,9 @@ static size_t sums_panel_bytes(size_t strips, size_t height) {
 static amx_status allocate_sums(amx_matmul *plan) {
     const amx_engine *engine = plan->engine;
     plan->sums_panel = sums_panel_bytes(plan->blocks.strips, plan->shape.height);
-    plan->decoded_offset = checked_mul(plan->sums_panel, plan->blocks.panels * plan->shape.width);
+    /* With one block of depth, each column's sums are finished before the next starts. */
+    size_t columns = plan->blocks.steps < plan->shape.steps ? plan->blocks.panels : 1;
+    plan->decoded_offset = checked_mul(plan->sums_panel, columns * plan->shape.width);
     plan->decoded_bytes =
         plan->choice.decodes ? plan->shape.width * plan->blocks.steps * PANEL_STEP_BYTES : 0;
     plan->scratch_bytes = checked_add(plan->decoded_offset, 2 * plan->decoded_bytes);

@@ -9,6 +9,8 @@ typedef struct {
     amx_item item;
     size_t first_key, keys; /* whole blocks of the cache */
     bool first, last;       /* of the item */
+    bool masked;            /* some row does not see some key */
+    amx_item following;     /* whose queries are to be prefetched; else it has no rows */
     char *scores;           /* [32 keys][row] */
     amx_row_layout weights; /* the scores' exponentials, packed as the next product's A */
     amx_row_stats *stats;

@@ -6,6 +6,9 @@
  * another. */
 #define NOTHING_SEEN (-0x1p127F)
 
+/* Far below where a sum of weights, or of weights times values, could overflow. */
+#define MOST_WEIGHT 0x1p16F
+
 /* Walks an item's rows: each token's query heads in turn. */
 typedef struct {
     size_t token, member;
@@ -47,6 +50,22 @@ void BACKEND(amx_pack_queries)(const amx_attention_call *call, const amx_item *i
     }
 }
 
+/* A row's queries, or its place in the output. Tokens are too far apart for the hardware to follow.
+ */
+ALWAYS_INLINE void prefetch_row(const amx_attention_call *call, const amx_item *item, size_t row,
+                                bool output) {
+    const amx_attention *plan = call->plan;
+    const query_row at = query_row_at(plan, item->first_row + row);
+    const size_t token = item->sequence * plan->desc.tokens + at.token;
+    const size_t column = query_column(plan, item, at);
+    const size_t size = output ? float_size(&call->to) : sizeof(amx_bf16);
+    for (size_t byte = column * size; byte < (column + plan->shape.head_dim) * size; byte += LINE) {
+        prefetch_l2(output
+                        ? amx_row_at(&call->to, token, byte)
+                        : (const char *)(call->input.queries + token * call->input.stride) + byte);
+    }
+}
+
 /* One row of a block. Only the panels from `first` up to `end` hold a key that it sees. */
 typedef struct {
     char *scores, *weights;
@@ -78,20 +97,36 @@ ALWAYS_INLINE void store_weights(const score_row *row, size_t panel, vf low, vf 
 #endif
 }
 
-ALWAYS_INLINE float largest_score(const score_row *row) {
+/* Narrows the row to the panels that it sees, and gives the others no weight. */
+ALWAYS_INLINE void mask_row(score_row *row, amx_range seen, size_t panels, float hidden) {
+    row->first = row->end = 0;
+    if (seen.first < seen.end) {
+        row->first = seen.first / PANEL_WIDTH;
+        row->end = divide_up(seen.end, PANEL_WIDTH);
+        mask_edges(row, seen, hidden);
+    }
+    for (size_t panel = 0; panel < row->first; panel++) {
+        store_weights(row, panel, vf_zero(), vf_zero());
+    }
+    for (size_t panel = row->end; panel < panels; panel++) {
+        store_weights(row, panel, vf_zero(), vf_zero());
+    }
+}
+
+ALWAYS_INLINE float largest_score(const score_row *row, size_t end) {
     vf low = vf_set(-INFINITY);
     vf high = low;
-    for (size_t panel = row->first; panel < row->end; panel++) {
+    for (size_t panel = row->first; panel < end; panel++) {
         low = vf_max(low, vf_load(row->scores + panel * row->scores_panel));
         high = vf_max(high, vf_load(row->scores + panel * row->scores_panel + LINE));
     }
     return vf_largest(vf_max(low, high));
 }
 
-/* Writes 2^(score * scale - largest), and returns their sums. */
-ALWAYS_INLINE vf exponentials(const score_row *row, float scale, float largest) {
+/* Writes 2^(score * scale - base), and returns their sums. */
+ALWAYS_INLINE vf exponentials(const score_row *row, float scale, float base) {
     const vf times = vf_set(scale);
-    const vf plus = vf_set(-largest);
+    const vf plus = vf_set(-base);
     vf sums = vf_zero();
     for (size_t panel = row->first; panel < row->end; panel++) {
         const char *from = row->scores + panel * row->scores_panel;
@@ -103,87 +138,88 @@ ALWAYS_INLINE vf exponentials(const score_row *row, float scale, float largest) 
     return sums;
 }
 
+/* The online softmax. Floats keep their precision at any scale, so the base need not be the largest
+ * score, only near it. A row keeps its base until the weights grow too large: that saves a pass for
+ * the maximum, and the rescaling, in nearly every block. */
+ALWAYS_INLINE void soften(const score_row *row, float scale, const amx_row_stats *earlier,
+                          amx_row_stats *stats) {
+    const float before = earlier != NULL ? earlier->base : NOTHING_SEEN;
+    float base = before;
+    if (before == NOTHING_SEEN && row->first < row->end) {
+        float first = largest_score(row, row->first + 1) * scale;
+        base = first > base ? first : base;
+    }
+    vf sums = exponentials(row, scale, base);
+    if (__builtin_expect(!vf_all_less(sums, vf_set(MOST_WEIGHT)), 0)) {
+        float largest = largest_score(row, row->end) * scale;
+        base = largest > base ? largest : base;
+        sums = exponentials(row, scale, base);
+    }
+    float shrink = 1.0F;
+    if (earlier != NULL) {
+        shrink = base == before ? 1.0F : vf_first(vf_exp2(vf_set(before - base)));
+        sums = vf_fma(vf_load(earlier->sums), vf_set(shrink), sums);
+    }
+    vf_store(stats->sums, sums);
+    stats->base = base;
+    stats->shrink = shrink;
+}
+
 void BACKEND(amx_softmax_rows)(const amx_attention_call *call, const amx_score_block *block,
                                size_t first, size_t end) {
-    enum { BATCH = 8 };
+    static const amx_row_stats nothing = {.base = NOTHING_SEEN};
     const amx_attention *plan = call->plan;
     const bool bare = plan->desc.products_only_block != 0;
-    const bool fresh = block->first && amx_param_on(plan->engine, PARAM_first_block);
+    const amx_row_stats *start = amx_param_on(plan->engine, PARAM_first_block) ? NULL : &nothing;
     const float scale = plan->desc.scale * LOG2_E;
     const size_t panels = block->keys / PANEL_WIDTH;
     const amx_row_layout to = block->weights;
     amx_row_cursor out = amx_cursor_at(&to, first, 0);
     query_row at = query_row_at(plan, block->item.first_row + first);
-    amx_range seen = {0};
-    bool new_token = true;
-
-    /* A row's maximum takes a long chain of dependent steps, so several rows find theirs before
-     * any of them goes on. */
-    for (; first < end; first += BATCH) {
-        const size_t count = min_size(BATCH, end - first);
-        score_row rows[BATCH];
-        float largest[BATCH];
-        for (size_t i = 0; i < count; i++) {
+    score_row row = {.scores = block->scores + first * SUM_ROW_BYTES,
+                     .scores_panel = plan->sums_panel,
+                     .weights_panel = (HAS_BF16 ? 1 : 2) * to.step,
+                     .weights_step = to.step,
+                     .end = panels};
+    amx_range seen = {0, block->keys};
+    for (bool new_token = true; first < end; first++, row.scores += SUM_ROW_BYTES) {
+        row.weights = out.at;
+        amx_cursor_next(&out, &to);
+        if (block->last && plan->ahead.l2 != 0) {
+            prefetch_row(call, &block->item, first, true);
+        }
+        if (first < block->following.rows) {
+            prefetch_row(call, &block->following, first, false);
+        }
+        if (block->masked) {
             if (new_token) {
                 seen = amx_visible_keys(call, at.token);
                 seen.end = min_size(seen.end - min_size(seen.end, block->first_key), block->keys);
                 seen.first =
                     min_size(seen.first - min_size(seen.first, block->first_key), seen.end);
             }
-            rows[i] = (score_row){.scores = block->scores + (first + i) * SUM_ROW_BYTES,
-                                  .weights = out.at,
-                                  .scores_panel = plan->sums_panel,
-                                  .weights_panel = (HAS_BF16 ? 1 : 2) * to.step,
-                                  .weights_step = to.step};
-            if (seen.first < seen.end) {
-                rows[i].first = seen.first / PANEL_WIDTH;
-                rows[i].end = divide_up(seen.end, PANEL_WIDTH);
-                mask_edges(&rows[i], seen, bare ? 0.0F : -INFINITY);
-            }
-            largest[i] = bare ? 0.0F : largest_score(&rows[i]) * scale;
             new_token = query_row_next(plan, &at);
-            amx_cursor_next(&out, &to);
+            mask_row(&row, seen, panels, bare ? 0.0F : -INFINITY);
         }
-        for (size_t i = 0; i < count; i++) {
-            const score_row row = rows[i];
-            for (size_t panel = 0; panel < row.first; panel++) {
-                store_weights(&row, panel, vf_zero(), vf_zero());
-            }
-            for (size_t panel = row.end; panel < panels; panel++) {
-                store_weights(&row, panel, vf_zero(), vf_zero());
-            }
-            for (size_t panel = row.first; bare && panel < row.end; panel++) {
-                const char *from = row.scores + panel * row.scores_panel;
-                store_weights(&row, panel, vf_load(from), vf_load(from + LINE));
-            }
-            if (bare) {
-                continue;
-            }
-            const amx_row_stats *earlier = &block->earlier[first + i];
-            amx_row_stats *stats = &block->stats[first + i];
-            float before = block->first ? NOTHING_SEEN : earlier->largest;
-            float now = largest[i] > before ? largest[i] : before;
-            vf sums = exponentials(&row, scale, now);
-            if (!fresh) {
-                vf shrink = vf_exp2(vf_set(before - now));
-                sums = vf_fma(block->first ? vf_zero() : vf_load(earlier->sums), shrink, sums);
-                stats->shrink = vf_first(shrink);
-            }
-            vf_store(stats->sums, sums);
-            stats->largest = now;
+        if (!bare) {
+            soften(&row, scale, block->first ? start : &block->earlier[first],
+                   &block->stats[first]);
+        }
+        for (size_t panel = row.first; bare && panel < row.end; panel++) {
+            const char *from = row.scores + panel * row.scores_panel;
+            store_weights(&row, panel, vf_load(from), vf_load(from + LINE));
         }
     }
 }
 
 void BACKEND(amx_shrink_totals)(const amx_attention *plan, const amx_score_block *block,
                                 char *totals) {
-    const size_t rows = block->item.rows;
-    for (size_t panel = 0; panel < plan->head_panels; panel++) {
-        char *at = totals + panel * plan->sums_panel;
-        for (size_t row = 0; row < rows; row++, at += SUM_ROW_BYTES) {
-            vf shrink = vf_from_bits(vi_broadcast(&block->stats[row].shrink));
-            vf_store(at, vf_mul(vf_load(at), shrink));
-            vf_store(at + LINE, vf_mul(vf_load(at + LINE), shrink));
+    for (size_t row = 0; row < block->item.rows; row++) {
+        float shrink = block->stats[row].shrink;
+        for (size_t panel = 0; shrink != 1.0F && panel < plan->head_panels; panel++) {
+            char *at = totals + panel * plan->sums_panel + row * SUM_ROW_BYTES;
+            vf_store(at, vf_mul(vf_load(at), vf_set(shrink)));
+            vf_store(at + LINE, vf_mul(vf_load(at + LINE), vf_set(shrink)));
         }
     }
 }
@@ -202,19 +238,19 @@ ALWAYS_INLINE void store_anywhere(const amx_row_layout *to, size_t row, size_t c
     }
 }
 
-/* Each part's share of a row: 2^(its largest - the largest of all), over the sum of all. */
+/* Each part's share of a row: 2^(its base - the largest base), over the sum of all. */
 static void part_shares(const amx_attention *plan, const amx_row_stats *stats, size_t parts,
                         float *shares) {
     const size_t apart = plan->part_bytes;
     float largest = NOTHING_SEEN;
     for (size_t part = 0; part < parts; part++) {
         const amx_row_stats *s = (const amx_row_stats *)((const char *)stats + part * apart);
-        largest = s->largest > largest ? s->largest : largest;
+        largest = s->base > largest ? s->base : largest;
     }
     float sum = 0;
     for (size_t part = 0; part < parts; part++) {
         const amx_row_stats *s = (const amx_row_stats *)((const char *)stats + part * apart);
-        shares[part] = parts == 1 ? 1.0F : vf_first(vf_exp2(vf_set(s->largest - largest)));
+        shares[part] = vf_first(vf_exp2(vf_set(s->base - largest)));
         sum += shares[part] * vf_sum(vf_load(s->sums));
     }
     for (size_t part = 0; part < parts; part++) {
@@ -222,8 +258,32 @@ static void part_shares(const amx_attention *plan, const amx_row_stats *stats, s
     }
 }
 
+/* The common case: one part, and heads of whole panels. */
+static void write_whole_panels(const amx_attention_call *call, const amx_item *item,
+                               const char *totals, const amx_row_stats *stats) {
+    const amx_attention *plan = call->plan;
+    const amx_row_layout to = call->to;
+    const size_t size = float_size(&to);
+    query_row at = query_row_at(plan, item->first_row);
+    for (size_t row = 0; row < item->rows; row++, query_row_next(plan, &at)) {
+        float sum = plan->desc.products_only_block != 0 ? 1 : vf_sum(vf_load(stats[row].sums));
+        vf share = vf_set(sum == 0 ? 0 : 1 / sum);
+        size_t column = query_column(plan, item, at);
+        for (size_t panel = 0; panel < plan->head_panels; panel++, column += PANEL_WIDTH) {
+            const char *from = totals + panel * plan->sums_panel + row * SUM_ROW_BYTES;
+            store_panel(
+                &to, amx_row_at(&to, item->sequence * plan->desc.tokens + at.token, column * size),
+                vf_mul(vf_load(from), share), vf_mul(vf_load(from + LINE), share), PANEL_WIDTH);
+        }
+    }
+}
+
 void BACKEND(amx_write_attention)(const amx_attention_call *call, const amx_item *item,
                                   const char *totals, const amx_row_stats *stats, size_t parts) {
+    if (parts == 1 && call->plan->shape.head_dim % PANEL_WIDTH == 0) {
+        write_whole_panels(call, item, totals, stats);
+        return;
+    }
     const amx_attention *plan = call->plan;
     const amx_row_layout to = call->to;
     const size_t head_dim = plan->shape.head_dim;
