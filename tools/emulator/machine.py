@@ -56,6 +56,7 @@ port_e9_hack: enabled=1
 com1: enabled=1, mode=file, dev=console
 speaker: enabled=0
 log: /dev/null
+error: action=ignore
 panic: action=fatal
 """
 
@@ -102,8 +103,10 @@ def _prepare(folder: Path, machine: Machine, emulator: Emulator, initrd: Initrd)
     )
 
 
-def _die_with_parent() -> None:
+def _set_signals() -> None:
     ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    # Bochs logs its speed on this signal, and deadlocks if that interrupts another message.
+    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGALRM])
 
 
 def _read_until(descriptor: int, timeout: float) -> Iterator[bytes]:
@@ -148,7 +151,7 @@ def run(machine: Machine, emulator: Emulator, initrd: Initrd) -> tuple[int, byte
                 stdout=subprocess.PIPE,
                 stderr=messages,
                 start_new_session=True,  # Bochs takes Ctrl-C for a fault of its own.
-                preexec_fn=_die_with_parent,
+                preexec_fn=_set_signals,
             )
         with bochs:
             try:
