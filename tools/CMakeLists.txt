@@ -1,4 +1,5 @@
 add_subdirectory(hazards)
+add_subdirectory(timing)
 
 # All of the command but its main and its table of providers, so that tests can bring their own.
 file(GLOB sources CONFIGURE_DEPENDS cli/*.c machine/*.c measure/*.c report/*.c)

@@ -11,7 +11,7 @@ enum {
 };
 
 typedef enum {
-    TIMING_SCALAR,       /* count instructions that take only front-end and window slots */
+    TIMING_SCALAR,       /* count instructions that take only slots; to, from for a move */
     TIMING_SCALAR_LOAD,  /* address, bytes */
     TIMING_SCALAR_STORE, /* address, bytes */
     TIMING_VECTOR,       /* count instructions of class unit; to, from */

@@ -49,6 +49,7 @@ typedef struct {
 const timing_parameter *timing_parameter_at(size_t index);
 const timing_parameter *timing_parameter_named(const char *name);
 double timing_parameter_get(const timing_machine *machine, const timing_parameter *parameter);
+void timing_parameter_set(timing_machine *machine, const timing_parameter *parameter, double value);
 /* Multiplies a parameter, and keeps it within its range. */
 void timing_parameter_scale(timing_machine *machine, const timing_parameter *parameter,
                             double factor);

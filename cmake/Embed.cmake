@@ -1,0 +1,13 @@
+# amx_mfu_embed(OUTPUT PATTERN): writes a C initialiser, {"name", "text"}, for each matching file.
+function(amx_mfu_embed output pattern)
+    file(GLOB files CONFIGURE_DEPENDS "${pattern}")
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${files})
+    set(rows "")
+    foreach(file IN LISTS files)
+        get_filename_component(name "${file}" NAME_WLE)
+        file(READ "${file}" bytes HEX)
+        string(REGEX REPLACE "(..)" "\\\\x\\1" bytes "${bytes}")
+        string(APPEND rows "{\"${name}\", \"${bytes}\"},\n")
+    endforeach()
+    file(CONFIGURE OUTPUT "${output}" CONTENT "${rows}" @ONLY)
+endfunction()
