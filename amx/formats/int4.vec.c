@@ -96,6 +96,13 @@ ALWAYS_INLINE scaling read_scaling(reader r, const char *group, size_t half) {
 
 #define SCALED 1
 #define STEP_LINES 10
+#if defined(AMX_BACKEND_AVX2)
+#define WHOLE_IS_CODE 1
+#define WHOLE_ZERO MIDDLE
+#define WHOLE_UNIT 1.0F
+static const uint8_t whole_values[16] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+#include "formats/digits_avx2.h"
+#endif
 #include "formats/pairs.h"
 
 static amx_panel_layout layout_of(const amx_plain_weights *plain) {

@@ -105,6 +105,13 @@ ALWAYS_INLINE scaling read_scaling(reader r, const char *group, size_t half) {
 
 #define SCALED 1
 #define STEP_LINES 9
+#if defined(AMX_BACKEND_AVX2)
+#define WHOLE_IS_CODE 0
+#define WHOLE_ZERO 12
+#define WHOLE_UNIT 0.5F
+static const uint8_t whole_values[16] = {12, 13, 14, 15, 16, 18, 20, 24, 12, 11, 10, 9, 8, 6, 4, 0};
+#include "formats/digits_avx2.h"
+#endif
 #include "formats/pairs.h"
 
 static amx_panel_layout layout_of(const amx_plain_weights *plain) {

@@ -85,14 +85,16 @@ ALWAYS_INLINE void decode_pieces(const amx_panel_layout *layout, const char *sto
  * same row hide the products' latency. */
 #if defined(AMX_BACKEND_AVX2) || defined(AMX_BACKEND_GENERIC)
 #define THIN_HALVES 1
+#define MOST_THIN_ROWS 8 /* decoding to memory first takes twice the stores here */
 #define CHAINS(rows) ((rows) <= 2 ? 2 : 1)
 #else
-#define THIN_HALVES 2
-#define CHAINS(rows) ((rows) == 1 ? 4 : 2)
+#define THIN_HALVES (SCALED ? 2 : 1) /* the halves of plain BF16 are too far apart */
+#define MOST_THIN_ROWS THIN_HEIGHT
+#define CHAINS(rows) ((size_t)8 / THIN_HALVES / (rows))
 #endif
 
 typedef struct {
-    vf sum[2][THIN_HEIGHT][4];
+    vf sum[2][THIN_HEIGHT][8];
 } thin_sums;
 
 /* One pair of depths. `x` is where the first row of A has them. */
@@ -149,8 +151,16 @@ ALWAYS_INLINE float row_total(const char *a, size_t steps) {
     return vf_sum(total);
 }
 
-/* Adds one group to `out`, from half `half` on. The sums are scaled, which is exact and cheaper
- * than scaling the weights. */
+/* The sums are scaled, which is exact and cheaper than scaling the weights. */
+ALWAYS_INLINE void add_scaled(vf sum, scaling by, const float *totals, size_t row, char *out) {
+    if (SCALED && totals != NULL) {
+        sum = vf_fma(by.offset, vf_set(totals[row]), sum);
+    }
+    char *at = out + row * SUM_ROW_BYTES;
+    vf_store(at, SCALED ? vf_fma(sum, by.scale, vf_load(at)) : vf_add(sum, vf_load(at)));
+}
+
+/* Adds one group to `out`, from half `half` on. */
 ALWAYS_INLINE void add_group(reader r, const char *group, size_t half, const char *a, size_t steps,
                              size_t rows, const float *totals, char *out, prefetcher *ahead) {
     const size_t halves = THIN_HALVES;
@@ -161,9 +171,9 @@ ALWAYS_INLINE void add_group(reader r, const char *group, size_t half, const cha
         s.sum[i / chains / rows][i / chains % rows][i % chains] = vf_zero();
     }
     for (size_t step = 0; step < steps; step += PIECE_STEPS) {
-        prefetcher_keep_pace(ahead, (STEP_LINES * halves + 1) / 2);
-        add_pieces(r, group, 2 * step / PIECE_STEPS + half, a + step * THIN_HEIGHT * STEP_BYTES,
-                   rows, &s);
+        const size_t index = 2 * step / PIECE_STEPS + half;
+        prefetcher_keep_pace(ahead, piece_at(r, group, index), (STEP_LINES * halves + 1) / 2);
+        add_pieces(r, group, index, a + step * THIN_HEIGHT * STEP_BYTES, rows, &s);
     }
     UNROLL_ALL
     for (size_t h = 0; h < halves; h++) {
@@ -175,21 +185,63 @@ ALWAYS_INLINE void add_group(reader r, const char *group, size_t half, const cha
             for (size_t chain = 1; chain < chains; chain++) {
                 sum = vf_add(sum, s.sum[h][row][chain]);
             }
-            if (SCALED && totals != NULL) {
-                sum = vf_fma(by.offset, vf_set(totals[row]), sum);
-            }
-            char *at = out + row * SUM_ROW_BYTES + (half + h) * LINE;
-            vf_store(at, SCALED ? vf_fma(sum, by.scale, vf_load(at)) : vf_add(sum, vf_load(at)));
+            add_scaled(sum, by, totals, row, out + (half + h) * LINE);
         }
     }
 }
 
-ALWAYS_INLINE void thin_block(const amx_job *job, size_t rows, const char *a, const char *b,
-                              char *out, prefetcher *ahead) {
+/* Adds one group of each panel by digits_avx2.h, if the activations allow. */
+ALWAYS_INLINE bool add_groups_by_digits(const amx_job *job, reader r, const char *group,
+                                        size_t panels, const char *a, size_t steps, size_t rows,
+                                        const float *totals, char *out, prefetcher *ahead) {
+#if defined(WHOLE_UNIT)
+    if (rows > MOST_DIGIT_ROWS) {
+        return false;
+    }
+    const size_t pieces = steps / PIECE_STEPS;
+    digit_piece x[MOST_DIGIT_ROWS][MOST_GROUP_PIECES];
+    for (size_t row = 0; row < rows; row++) {
+        for (size_t i = 0; i < pieces; i++) {
+            const char *from = a + (i * PIECE_STEPS * THIN_HEIGHT + row) * STEP_BYTES;
+            if (!split_into_digits(vf_load(from), vf_load(from + THIN_HEIGHT * STEP_BYTES),
+                                   &x[row][i])) {
+                return false;
+            }
+        }
+    }
+    for (; panels > 0; panels--, group += job->b->panel, out += job->sums_panel) {
+        UNROLL(1)
+        for (size_t half = 0; half < 2; half++) {
+            UNROLL(1)
+            for (size_t row = 0; row < rows; row++) {
+                vf sum = vf_zero();
+                for (size_t i = 0; i < pieces; i++) {
+                    if (row == 0) {
+                        prefetcher_keep_pace(ahead, piece_at(r, group, half * pieces + i),
+                                             (STEP_LINES + 1) / 2);
+                    }
+                    sum = add_digit_piece(sum, piece_at(r, group, 2 * i + half), &x[row][i]);
+                }
+                add_scaled(sum, read_scaling(r, group, half), totals, row, out + half * LINE);
+            }
+        }
+    }
+    return true;
+#else
+    (void)job, (void)r, (void)group, (void)panels, (void)a, (void)steps, (void)rows;
+    (void)totals, (void)out, (void)ahead;
+    return false;
+#endif
+}
+
+/* `panels` panels in turns, a group of each. */
+ALWAYS_INLINE void thin_block(const amx_job *job, size_t rows, size_t panels, const char *a,
+                              const char *b, char *out, prefetcher *ahead) {
     const amx_panel_layout layout = *job->b;
+    const size_t sums_panel = job->sums_panel;
     const reader r = reader_start(&layout);
-    for (size_t line = 0; !job->accumulate && line < 2 * rows; line++) {
-        vf_store(out + line * LINE, vf_zero());
+    for (size_t line = 0; !job->accumulate && line < panels * 2 * rows; line++) {
+        vf_store(out + line / (2 * rows) * sums_panel + line % (2 * rows) * LINE, vf_zero());
     }
     for (size_t left = job->steps; left > 0;) {
         size_t steps = min_size(left, layout.group_steps);
@@ -197,8 +249,14 @@ ALWAYS_INLINE void thin_block(const amx_job *job, size_t rows, const char *a, co
         for (size_t row = 0; SCALED && layout.zero_points && row < rows; row++) {
             totals[row] = row_total(a + row * STEP_BYTES, steps);
         }
-        for (size_t half = 0; half < 2; half += THIN_HALVES) {
-            add_group(r, b, half, a, steps, rows, layout.zero_points ? totals : NULL, out, ahead);
+        const float *offsets = layout.zero_points ? totals : NULL;
+        const bool done =
+            add_groups_by_digits(job, r, b, panels, a, steps, rows, offsets, out, ahead);
+        for (size_t half = 0; !done && half < 2; half += THIN_HALVES) {
+            for (size_t i = 0; i < panels; i++) {
+                add_group(r, b + i * layout.panel, half, a, steps, rows, offsets,
+                          out + i * sums_panel, ahead);
+            }
         }
         a += steps * THIN_HEIGHT * STEP_BYTES;
         b += layout.group;
@@ -208,20 +266,21 @@ ALWAYS_INLINE void thin_block(const amx_job *job, size_t rows, const char *a, co
 
 /* Takes a batch of one, with no offsets. */
 static void thin_multiply(const amx_job *job) {
-    size_t blocks = job->panels * divide_up(job->rows, THIN_HEIGHT);
+    const size_t together = job->in_turns ? job->panels : 1;
+    const size_t blocks = job->panels * divide_up(job->rows, THIN_HEIGHT);
     prefetcher ahead =
         prefetcher_start_paced(job, blocks * (2 / THIN_HALVES) * job->steps / PIECE_STEPS);
-    for (size_t panel = 0; panel < job->panels; panel++) {
+    for (size_t panel = 0; panel < job->panels; panel += together) {
         const char *b = (const char *)job->batch->b + panel * job->b->panel;
         for (size_t row = 0; row < job->rows; row += THIN_HEIGHT) {
             const char *a = (const char *)job->batch->a + row / THIN_HEIGHT * job->a_strip;
             char *out = job->sums + panel * job->sums_panel + row * SUM_ROW_BYTES;
             if (job->rows - row == 1) {
-                thin_block(job, 1, a, b, out, &ahead);
+                thin_block(job, 1, together, a, b, out, &ahead);
             } else if (job->rows - row == 2) {
-                thin_block(job, 2, a, b, out, &ahead);
+                thin_block(job, 2, together, a, b, out, &ahead);
             } else {
-                thin_block(job, THIN_HEIGHT, a, b, out, &ahead);
+                thin_block(job, THIN_HEIGHT, together, a, b, out, &ahead);
             }
         }
     }
@@ -232,4 +291,4 @@ static const amx_microkernel thin_kernel = {.instruction = HAS_BF16 ? "vdpbf16ps
                                             .height = THIN_HEIGHT,
                                             .halves = 2,
                                             .step_cycles = 48,
-                                            .thin_rows = THIN_HEIGHT};
+                                            .thin_rows = MOST_THIN_ROWS};

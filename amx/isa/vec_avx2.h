@@ -213,16 +213,18 @@ ALWAYS_INLINE vec_code_table vec_code_table_load(const amx_bf16 values[16]) {
     return (vec_code_table){_mm256_permute4x64_epi64(halves, 0x88),
                             _mm256_permute4x64_epi64(halves, 0xdd)};
 }
-/* Four columns share 16 bytes: depths 0, 1 and then 2, 3 in the low halves, 4 to 7 in the high. */
+/* A column has four bytes, as byte products want: depths 0 to 3 in their low halves, 4 to 7 in the
+ * high. */
 static inline void vec_place_codes(uint8_t *line, size_t column, uint32_t codes) {
-    uint8_t *at = line + column / 4 * 16 + column % 4 * 2;
     UNROLL_ALL
     for (size_t depth = 0; depth < 4; depth++) {
         uint32_t two = codes >> (4 * depth);
-        at[depth / 2 * 8 + depth % 2] = (uint8_t)((two & 0x0f) | (two >> 12 & 0xf0));
+        line[4 * column + depth] = (uint8_t)((two & 0x0f) | (two >> 12 & 0xf0));
     }
 }
 ALWAYS_INLINE __m256i vec_expand_codes(__m256i line, int pair, vec_code_table table) {
+    __m128i by_pairs = _mm_setr_epi8(0, 1, 4, 5, 8, 9, 12, 13, 2, 3, 6, 7, 10, 11, 14, 15);
+    line = _mm256_shuffle_epi8(line, _mm256_broadcastsi128_si256(by_pairs));
     __m256i codes =
         _mm256_and_si256(pair < 2 ? line : _mm256_srli_epi16(line, 4), _mm256_set1_epi8(15));
     __m256i low = _mm256_shuffle_epi8(table.low_bytes, codes);

@@ -99,6 +99,8 @@ ALWAYS_INLINE void run_steps(operands *x, amx_type type, unsigned options, bool 
                 prefetch_l1(near + row * STEP_BYTES);
             }
         }
+        /* Else GCC derives each address from another, and runs out of registers. */
+        __asm__("" : "+r"(a), "+r"(b));
         a += x->a_step;
         b += x->b_step;
     }

@@ -68,6 +68,11 @@ typedef struct {
     size_t prefetch_count;
     size_t l1_ahead; /* bytes of A to prefetch ahead into L1, or 0 */
 
+    /* For a few rows, which read B just once. A core draws more from memory in several streams
+     * than in one, so panels that lie far apart are read in turns, a piece of each. */
+    bool in_turns;
+    size_t b_ahead; /* bytes of each panel to prefetch ahead into L2, or 0 */
+
     amx_side *side;    /* or NULL */
     size_t side_steps; /* a tile kernel calls it after this many steps; others every SIDE_STRIPS */
 } amx_job;

@@ -10,6 +10,7 @@ typedef struct {
     size_t stride; /* bytes for each turn of the loop; 0 once all is done */
     const amx_region *next, *last;
     size_t interval, wait; /* in turns, for prefetcher_turn */
+    size_t b_ahead;        /* for prefetcher_keep_pace */
 } prefetcher;
 
 ALWAYS_INLINE size_t prefetch_bytes(const amx_job *job) {
@@ -71,16 +72,27 @@ ALWAYS_INLINE void prefetcher_turn(prefetcher *p) {
 ALWAYS_INLINE prefetcher prefetcher_start_paced(const amx_job *job, size_t turns) {
     return (prefetcher){.stride = divide_up(prefetch_bytes(job), turns),
                         .next = job->prefetch,
-                        .last = job->prefetch + job->prefetch_count};
+                        .last = job->prefetch + job->prefetch_count,
+                        .b_ahead = job->b_ahead};
 }
 
-ALWAYS_INLINE void prefetcher_keep_pace(prefetcher *p, size_t lines) {
-    prefetcher_refill(p);
+ALWAYS_INLINE void prefetch_lines(const char *at, size_t lines) {
+    UNROLL_ALL
+    for (size_t line = 0; line < lines; line++) {
+        prefetch_l2(at + line * LINE);
+    }
+}
+
+/* The turn reads `lines` lines of B, from `reading` on. */
+ALWAYS_INLINE void prefetcher_keep_pace(prefetcher *p, const char *reading, size_t lines) {
+    if (p->b_ahead != 0) {
+        prefetch_lines(reading + p->b_ahead, lines);
+    }
     if (p->stride != 0) {
-        UNROLL_ALL
-        for (size_t line = 0; line < lines; line++) {
-            prefetch_l2(p->at + line * LINE);
+        prefetcher_refill(p);
+        if (p->stride != 0) {
+            prefetch_lines(p->at, lines);
+            p->at += p->stride;
         }
-        p->at += p->stride;
     }
 }

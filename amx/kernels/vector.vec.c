@@ -2,16 +2,19 @@
  * broadcast from A and multiplied by a row of B.
  *
  * AVX-512 holds 6 rows of two panels, which takes the fewest loads for each product; with one
- * panel and more rows, a busy SMT sibling costs 5-10% more. AVX2 and plain C hold half a panel. */
+ * panel and more rows, a busy SMT sibling costs 5-10% more. AVX2 holds 3 rows of one: half a
+ * panel would fall in only half of L1's sets. Plain C has room for no more than that half. */
 #define HOT_IN_PLAIN_C
 #include "kernels/prefetch.h"
 
 #if defined(AMX_BACKEND_AVX2)
-#define HEIGHT 6
-#define LOW_HEIGHT 4 /* for the products that need spare registers */
-#define HALVES 1
+#include "kernels/vector_avx2.h"
+#define HEIGHT AVX2_ROWS
+#define U7_HEIGHT AVX2_ROWS
+#define LOW_HEIGHT 2 /* for the products that need spare registers */
+#define HALVES 2
 #define THIN_ROWS 2
-#define STEP_CYCLES 192
+#define STEP_CYCLES 96
 #define VNNI AMX_FEATURE_AVX_VNNI
 #elif defined(AMX_BACKEND_GENERIC)
 #define HEIGHT 2
@@ -22,6 +25,7 @@
 #define VNNI 0
 #else
 #define HEIGHT 6
+#define U7_HEIGHT 4
 #define LOW_HEIGHT 4
 #define HALVES 4
 #define THIN_ROWS 4
@@ -35,7 +39,7 @@
 #define MAY_LACK_VNNI 1
 #endif
 
-enum { GROUPS = 16, MOST_ROWS = 6 };
+enum { MOST_ROWS = 6 };
 
 typedef enum {
     DOT_FLOAT,
@@ -65,16 +69,13 @@ ALWAYS_INLINE vi multiply_add(dot_kind dot, vi sum, vi a, vi b) {
     }
 #if HAS_BF16
     return vf_bits(vf_dot_bf16(vf_from_bits(sum), a, b));
+#elif defined(AMX_BACKEND_AVX512)
+    __asm__("vfmadd231ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b)); /* or GCC moves sums about */
+    return sum;
 #else
     return vf_bits(vf_fma(vf_from_bits(a), vf_from_bits(b), vf_from_bits(sum)));
 #endif
 }
-
-typedef enum {
-    WHOLE, /* a full strip */
-    TAIL,  /* the rows after the last of those */
-    THIN,  /* the job's only rows */
-} block_kind;
 
 /* Where a block is. Of its rows, only `rows` exist. */
 typedef struct {
@@ -91,6 +92,17 @@ typedef struct {
 } block;
 
 ALWAYS_INLINE void add_group(product p, size_t rows, size_t halves, block *s, size_t group) {
+#if defined(AMX_BACKEND_AVX2)
+    if (halves == HALVES && p.dot == DOT_U7) {
+        avx2_add_u7(rows, s->sum, s->a, s->along + 4 * group, s->b[0] + group * LINE);
+        return;
+    }
+    if (halves == HALVES && p.dot != DOT_SPLIT && !p.signed_a) {
+        avx2_add_fused(p.dot == DOT_U8, rows, s->sum, s->a, s->along + 4 * group,
+                       s->b[0] + group * LINE);
+        return;
+    }
+#endif
     const vi top_bits = vi_set(~0x7f7f7f7f);
     vi weights[4];
     UNROLL_ALL
@@ -112,26 +124,27 @@ ALWAYS_INLINE void add_group(product p, size_t rows, size_t halves, block *s, si
     }
 }
 
-ALWAYS_INLINE void add_step(product p, size_t rows, size_t halves, block_kind kind, block *s) {
-    /* Only the main block of a main product is worth its code being 16 times as long. */
-    if (MAY_LACK_VNNI && kind == WHOLE && halves == HALVES && !p.signed_a && p.dot != DOT_SPLIT) {
+/* Unrolled further, this is 3-5% slower on Zen 3 and Zen 5. */
+ALWAYS_INLINE void add_step(product p, size_t rows, size_t halves, block *s) {
+    const size_t turn = MAY_LACK_VNNI && !p.signed_a && p.dot != DOT_SPLIT ? 4 : 1;
+    const size_t end = s->along + STEP_BYTES;
+    UNROLL(1)
+    do {
         UNROLL_ALL
-        for (size_t group = 0; group < GROUPS; group++) {
+        for (size_t group = 0; group < turn; group++) {
             add_group(p, rows, halves, s, group);
         }
-    } else {
-        UNROLL(2)
-        for (size_t group = 0; group < GROUPS; group++) {
-            add_group(p, rows, halves, s, group);
-        }
-    }
+        s->along += 4 * turn;
+        __asm__("" : "+r"(s->along)); /* or the compiler steps each row's pointer */
+        s->b[0] += turn * LINE;
+        s->b[1] += turn * LINE;
+    } while (s->along != end);
 }
 
 /* The old sums are added last, so that no product waits for them. */
-ALWAYS_INLINE void store_block(const amx_job *job, product p, size_t rows, size_t halves, place at,
-                               block *s) {
-    char *const panels[2] = {at.sums, at.sums + job->sums_panel};
-    const bool accumulate = job->accumulate;
+ALWAYS_INLINE void store_block(const amx_job *job, product p, size_t rows, size_t halves,
+                               char *sums, bool accumulate, block *s) {
+    char *const panels[2] = {sums, sums + job->sums_panel};
     UNROLL_ALL
     for (size_t i = 0; i < rows * halves; i++) {
         size_t h = i % halves;
@@ -145,46 +158,49 @@ ALWAYS_INLINE void store_block(const amx_job *job, product p, size_t rows, size_
     }
 }
 
-ALWAYS_INLINE void run_block(const amx_job *job, product p, size_t rows, size_t halves,
-                             block_kind kind, place at, prefetcher *ahead) {
-    block s;
+ALWAYS_INLINE void clear_block(size_t rows, size_t halves, block *s) {
     UNROLL_ALL
     for (size_t i = 0; i < rows * halves; i++) {
-        s.excess[i % halves] = s.sum[i / halves][i % halves] = vi_set(0);
+        s->excess[i % halves] = s->sum[i / halves][i % halves] = vi_set(0);
     }
-    const size_t a_step = job->a_step;
-    const size_t b_step = job->b->group;
+}
+
+/* A may be the caller's own matrix, so rows past the `real` ones repeat the last. */
+ALWAYS_INLINE void point_at_rows(const amx_job *job, size_t term, size_t offset, size_t rows,
+                                 size_t real, block *s) {
+    UNROLL_ALL
+    for (size_t r = 0; r < rows; r++) {
+        s->a[r] = (const char *)job->batch[term].a + offset + min_size(r, real - 1) * job->a_row;
+    }
+}
+
+ALWAYS_INLINE void run_block(const amx_job *job, product p, size_t rows, size_t halves, bool whole,
+                             place at, prefetcher *ahead) {
+    block s;
+    clear_block(rows, halves, &s);
+    const size_t a_skip = job->a_step - STEP_BYTES;
+    const size_t b_skip = job->b->group - HALF_BYTES;
     const size_t l1_ahead = job->l1_ahead;
     for (size_t term = 0; term < job->count; term++) {
-        /* A may be the caller's own matrix, so rows past its end repeat the last. */
-        UNROLL_ALL
-        for (size_t r = 0; r < rows; r++) {
-            s.a[r] = (const char *)job->batch[term].a + at.a_offset +
-                     (kind == WHOLE ? r : min_size(r, at.rows - 1)) * job->a_row;
-        }
+        point_at_rows(job, term, at.a_offset, rows, whole ? rows : at.rows, &s);
         s.b[0] = (const char *)job->batch[term].b + at.b_offset;
         s.b[1] = s.b[0] + job->b->panel;
         s.along = 0;
         for (size_t left = job->steps; left > 0; left--) {
-            if (kind == THIN) {
-                prefetcher_keep_pace(ahead, PANEL_STEP_BYTES / LINE);
-            } else {
-                prefetcher_turn(ahead);
-            }
+            prefetcher_turn(ahead);
             if (__builtin_expect(l1_ahead != 0, 0)) {
                 UNROLL_ALL
                 for (size_t r = 0; r < rows; r++) {
                     prefetch_l1(s.a[r] + s.along + l1_ahead);
                 }
             }
-            add_step(p, rows, halves, kind, &s);
-            s.along += a_step;
-            __asm__("" : "+r"(s.along)); /* or the compiler steps each row's pointer */
-            s.b[0] += b_step;
-            s.b[1] += b_step;
+            add_step(p, rows, halves, &s);
+            s.along += a_skip;
+            s.b[0] += b_skip;
+            s.b[1] += b_skip;
         }
     }
-    store_block(job, p, rows, halves, at, &s);
+    store_block(job, p, rows, halves, at.sums, job->accumulate, &s);
 }
 
 /* All the strips against `halves` halves, from half number `first` on. */
@@ -195,13 +211,13 @@ ALWAYS_INLINE void run_column(const amx_job *job, product p, size_t halves, size
     for (size_t row = 0; row < job->rows; row += p.height, at.rows -= p.height) {
         /* A block of fewer than eight sums would only wait on the products' latency. */
         if (at.rows >= p.height) {
-            run_block(job, p, p.height, halves, WHOLE, at, ahead);
-        } else if (halves == 4 && at.rows <= 2) {
-            run_block(job, p, 2, halves, TAIL, at, ahead);
+            run_block(job, p, p.height, halves, true, at, ahead);
+        } else if (p.height > 2 && halves == HALVES && at.rows <= 2) {
+            run_block(job, p, 2, halves, false, at, ahead);
         } else if (p.height > 4 && at.rows <= 4) {
-            run_block(job, p, 4, halves, TAIL, at, ahead);
+            run_block(job, p, HEIGHT < 4 ? HEIGHT : 4, halves, false, at, ahead);
         } else {
-            run_block(job, p, p.height, halves, TAIL, at, ahead);
+            run_block(job, p, p.height, halves, false, at, ahead);
         }
         size_t done = min_size(row + p.height, job->rows);
         if (job->side != NULL && (first + halves) % 2 == 0 &&
@@ -213,24 +229,48 @@ ALWAYS_INLINE void run_column(const amx_job *job, product p, size_t halves, size
     }
 }
 
-/* So few rows that B is read just once: a whole panel at a time, in order. */
-ALWAYS_INLINE void run_thin(const amx_job *job, product p) {
-    prefetcher ahead = prefetcher_start_paced(job, job->panels * job->count * job->steps);
-    place at = {job->a_offset, job->b_offset, job->rows, job->sums};
-    for (size_t panel = 0; panel < job->panels; panel++) {
-        if (job->rows == 1) {
-            run_block(job, p, 1, 2, THIN, at, &ahead);
-        } else {
-            run_block(job, p, THIN_ROWS, 2, THIN, at, &ahead);
+/* One step of half a panel, added to its sums in memory. */
+ALWAYS_INLINE void add_piece(const amx_job *job, product p, size_t rows, block *s, char *sums,
+                             bool accumulate) {
+    clear_block(rows, 1, s);
+    s->along = 0;
+    add_step(p, rows, 1, s);
+    store_block(job, p, rows, 1, sums, accumulate, s);
+}
+
+/* So few rows that B is read just once. Each panel is read in order: the hardware's prefetchers
+ * lose track of two halves that are read side by side. */
+ALWAYS_INLINE void run_thin(const amx_job *job, product p, size_t rows) {
+    const amx_panel_layout b = *job->b;
+    const size_t together = job->in_turns ? job->panels : 1;
+    prefetcher ahead = prefetcher_start_paced(job, 2 * job->panels * job->count * job->steps);
+    for (size_t first = 0; first < job->panels; first += together) {
+        for (size_t term = 0; term < job->count; term++) {
+            for (size_t piece = 0; piece < 2 * job->steps; piece++) {
+                block s;
+                point_at_rows(job, term, job->a_offset + piece / 2 * job->a_step, rows, job->rows,
+                              &s);
+                const char *from = (const char *)job->batch[term].b + job->b_offset +
+                                   first * b.panel + piece / 2 * b.group + piece % 2 * HALF_BYTES;
+                char *sums = job->sums + first * job->sums_panel + piece % 2 * LINE;
+                const bool accumulate = job->accumulate || term > 0 || piece > 1;
+                for (size_t i = 0; i < together; i++, from += b.panel, sums += job->sums_panel) {
+                    prefetcher_keep_pace(&ahead, from, HALF_BYTES / LINE);
+                    s.b[0] = s.b[1] = from;
+                    add_piece(job, p, rows, &s, sums, accumulate);
+                }
+            }
         }
-        at.b_offset += job->b->panel;
-        at.sums += job->sums_panel;
     }
 }
 
 ALWAYS_INLINE void multiply(const amx_job *job, product p) {
+    if (job->rows == 1) {
+        run_thin(job, p, 1);
+        return;
+    }
     if (job->rows <= THIN_ROWS) {
-        run_thin(job, p);
+        run_thin(job, p, THIN_ROWS);
         return;
     }
     const size_t halves = 2 * job->panels;
@@ -252,7 +292,7 @@ KERNEL(vector_float, DOT_FLOAT, false, HEIGHT)
 KERNEL(vector_u8, DOT_U8, false, HEIGHT)
 KERNEL(vector_s8, DOT_U8, true, LOW_HEIGHT)
 #if MAY_LACK_VNNI
-KERNEL(vector_u7, DOT_U7, false, LOW_HEIGHT)
+KERNEL(vector_u7, DOT_U7, false, U7_HEIGHT)
 KERNEL(vector_split_u8, DOT_SPLIT, false, LOW_HEIGHT)
 KERNEL(vector_split_s8, DOT_SPLIT, true, LOW_HEIGHT)
 #endif
@@ -277,7 +317,7 @@ const amx_microkernel BACKEND(amx_code_vector)[] = {
     ROW(TYPE_BIT(AMX_U8) | TYPE_BIT(AMX_U7), VNNI, BYTE_NAME, vector_u8, HEIGHT),
     ROW(TYPE_BIT(AMX_S8), VNNI, BYTE_NAME, vector_s8, LOW_HEIGHT),
 #if MAY_LACK_VNNI
-    ROW(TYPE_BIT(AMX_U7), 0, "vpmaddubsw", vector_u7, LOW_HEIGHT),
+    ROW(TYPE_BIT(AMX_U7), 0, "vpmaddubsw", vector_u7, U7_HEIGHT),
     ROW(TYPE_BIT(AMX_U8), 0, "vpmaddubsw-split", vector_split_u8, LOW_HEIGHT),
     ROW(TYPE_BIT(AMX_S8), 0, "vpmaddubsw-split", vector_split_s8, LOW_HEIGHT),
 #endif

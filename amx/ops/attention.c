@@ -11,7 +11,7 @@ static void choose_blocks(amx_attention *plan) {
     const amx_engine *engine = plan->engine;
     const amx_microkernel *kernel = plan->choice.kernel;
     /* A unit that widens the cache does so once for each block of rows, so it takes more. */
-    size_t usual_rows = plan->choice.decodes ? 192 : kernel->tiles ? 128 : 48;
+    size_t usual_rows = plan->choice.decodes || kernel->tiles ? 128 : 96;
     size_t rows = round_up(amx_param_or(engine, PARAM_br, usual_rows), kernel->height);
     /* So that no block straddles two of the mask's, and does more work than was asked for. */
     size_t masked_together = checked_mul(plan->desc.products_only_block, plan->group);

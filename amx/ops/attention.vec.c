@@ -225,7 +225,31 @@ static void add_values(worker *w, const amx_score_block *block, const amx_score_
     }
 }
 
+static void note_buffers(const worker *w) {
+    const amx_attention *plan = w->plan;
+    const amx_kv_cache *cache = w->call->input.cache;
+    amx_row_layout queries = plan->queries;
+    queries.data = w->scratch;
+    note_buffer(w->scratch, plan->scratch_bytes);
+    note_rows(&queries, plan->block_rows, plan->shape.head_dim * sizeof(amx_bf16));
+    note_buffer(cache->memory.data, cache->memory.bytes);
+    if (plan->parts.data != NULL) {
+        note_buffer(plan->parts.data, plan->parts.bytes);
+    }
+    if (plan->loaded.data != NULL) {
+        note_buffer(plan->loaded.data, plan->loaded.bytes);
+    }
+}
+
+static void start_tiles(const worker *w) {
+    tiles_begin(w->plan->choice.kernel);
+    if (w->plan->choice.kernel->tiles) {
+        note_buffers(w);
+    }
+}
+
 static void run_in_turn(worker *w) {
+    start_tiles(w);
     amx_score_block blocks[2];
     amx_score_block *block = next_block(w, NULL, &blocks[0]) ? &blocks[0] : NULL;
     while (block != NULL) {
@@ -244,6 +268,7 @@ static void run_overlapped(worker *w) {
     amx_score_block *before = NULL;
     amx_score_block *block = next_block(w, NULL, &blocks[0]) ? &blocks[0] : NULL;
     pack_queries(w, block);
+    start_tiles(w); /* only now, so that the stores land meanwhile */
     find_scores(w, block);
     while (block != NULL) {
         amx_score_block *coming = &blocks[(block - blocks + 1) % 3];
@@ -265,22 +290,6 @@ static void run_overlapped(worker *w) {
     }
 }
 
-static void note_buffers(const worker *w) {
-    const amx_attention *plan = w->plan;
-    const amx_kv_cache *cache = w->call->input.cache;
-    amx_row_layout queries = plan->queries;
-    queries.data = w->scratch;
-    note_buffer(w->scratch, plan->scratch_bytes);
-    note_rows(&queries, plan->block_rows, plan->shape.head_dim * sizeof(amx_bf16));
-    note_buffer(cache->memory.data, cache->memory.bytes);
-    if (plan->parts.data != NULL) {
-        note_buffer(plan->parts.data, plan->parts.bytes);
-    }
-    if (plan->loaded.data != NULL) {
-        note_buffer(plan->loaded.data, plan->loaded.bytes);
-    }
-}
-
 static amx_range even_share(const amx_attention *plan, const amx_team *team) {
     size_t items = plan->shape.batch * plan->shape.kv_heads * plan->blocks;
     return (amx_range){part_start(items, team->count, team->index),
@@ -298,10 +307,6 @@ void BACKEND(amx_attention_body)(void *argument, const amx_team *team) {
     w.items = amx_attention_share(call, w.parts, team->index, team->count);
     if (team->index == 0) {
         amx_note_written(&call->output, &call->to);
-    }
-    tiles_begin(plan->choice.kernel);
-    if (plan->choice.kernel->tiles) {
-        note_buffers(&w);
     }
     (plan->overlapped ? run_overlapped : run_in_turn)(&w);
     tiles_end(plan->choice.kernel);

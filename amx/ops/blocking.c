@@ -69,15 +69,16 @@ static size_t choose_steps(const amx_gemm_shape *shape, size_t k_parts, size_t m
     return even_block(part, most / shape->group_steps) * shape->group_steps;
 }
 
-static size_t usual_steps(const amx_gemm_shape *shape, const amx_caches *caches) {
-    if (shape->width > 1 || (shape->strips == 1 && shape->halves == 2 && !shape->decodes)) {
+/* `strips` are one thread's. */
+static size_t usual_steps(const amx_gemm_shape *shape, size_t strips, const amx_caches *caches) {
+    if (shape->width > 1 || (strips == 1 && shape->halves == 2 && !shape->decodes)) {
         /* One strip gains nothing from L1. For a wide kernel, L1 would hold too few steps to pay
          * for a pass over the sums, and L2 keeps up with it. */
         return caches->l2_bytes / 4 / (shape->width * PANEL_STEP_BYTES);
     }
     /* The panel's block stays in L1, with room left for what passes through. */
-    return shape->halves == 1 ? caches->l1_bytes / 2 / HALF_BYTES
-                              : caches->l1_bytes * 2 / 3 / PANEL_STEP_BYTES;
+    return shape->tiles ? caches->l1_bytes * 2 / 3 / PANEL_STEP_BYTES
+                        : caches->l1_bytes / 2 / (shape->halves * HALF_BYTES);
 }
 
 /* Of the blocks that fit in `room`, the one that brings the fewest bytes into L2. */
@@ -122,7 +123,8 @@ amx_blocks amx_choose_blocks(const amx_gemm_shape *shape, amx_split split, const
         return (amx_blocks){share.strips, share.panels, choose_steps(shape, split.k, SIZE_MAX),
                             true};
     }
-    size_t steps = choose_steps(shape, split.k, or_else(wanted.steps, usual_steps(shape, caches)));
+    size_t steps = choose_steps(shape, split.k,
+                                or_else(wanted.steps, usual_steps(shape, share.strips, caches)));
     if (shape->width > 1) {
         /* L2 is for the panel, so A streams past it. Its rows are limited only by their sums. */
         size_t strips = caches->l2_bytes / 7 / (shape->height * shape->width * SUM_ROW_BYTES);
@@ -132,6 +134,8 @@ amx_blocks amx_choose_blocks(const amx_gemm_shape *shape, amx_split split, const
     size_t room = caches->l2_bytes * 3 / 4;
     room -= min_size(room, 2 * steps * shape->width * PANEL_STEP_BYTES);
     amx_blocks blocks = choose_area(shape, share, steps, room, wanted.strips);
+    /* A share that starts inside a panel reaches into one more, which is not worth a block. */
+    blocks.panels += blocks.panels == share.panels;
     blocks.panels = min_size(or_else(wanted.panels, blocks.panels), shape->panels);
     return blocks;
 }

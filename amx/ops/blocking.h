@@ -14,6 +14,8 @@ typedef struct {
     size_t halves;      /* as in amx_microkernel */
     size_t width;       /* in real panels */
     bool decodes;
+    bool tiles;
+    bool thin; /* B is read just once */
 } amx_gemm_shape;
 
 /* m * n * k threads work, and any others idle. */

@@ -26,6 +26,7 @@ struct amx_matmul {
     amx_split split; /* for a team of all the engine's threads */
     amx_blocks blocks;
     amx_distances ahead;
+    size_t b_ahead; /* as in amx_job */
 
     /* The packed input: the rows, then their scales, then the zero point. For a few rows, each
      * thread packs a copy of its own, which is quicker than waiting at a barrier. */

@@ -46,7 +46,8 @@ static void decode_pieces(column_side *s, size_t end) {
 static void run_side(amx_side *side, size_t ready) {
     column_side *s = (column_side *)side;
     if (s->pieces_done < s->pieces) {
-        decode_pieces(s, min_size(divide_up(++s->calls_made * s->pieces, s->calls), s->pieces));
+        /* A last slice is left for after the kernel, while its final stores land. */
+        decode_pieces(s, min_size(++s->calls_made * s->pieces / (s->calls + 1), s->pieces));
     }
     finish_rows(s, min_size(min_size(ready, s->rows), s->rows_done + s->rows_per_call));
 }
@@ -88,13 +89,19 @@ static amx_region next_rows_share(const amx_worker *w, const amx_column *column)
                         (part_start(lines, column->block_panels, index + 1) - first) * LINE};
 }
 
-static void plan_prefetches(amx_worker *w, const amx_column *column, amx_region rows,
+static void plan_prefetches(amx_worker *w, const amx_column *column, amx_region rows, bool more,
                             amx_job *job) {
     if (w->plan->ahead.l2 == 0) {
         return;
     }
-    lookahead_take(&w->ahead,
-                   job->panels * amx_column_weights(w->plan, w->weights, column, 0).bytes, job);
+    if (w->plan->shape.thin) {
+        job->b_ahead = w->plan->b_ahead;
+        amx_job_prefetch(job, w->ahead.after.data,
+                         more ? 0 : min_size(w->ahead.after.bytes, w->plan->ahead.l2));
+    } else {
+        lookahead_take(&w->ahead,
+                       job->panels * amx_column_weights(w->plan, w->weights, column, 0).bytes, job);
+    }
     amx_job_prefetch(job, rows.data, rows.bytes);
     for (size_t byte = 0;
          column->last && w->weights->terms && byte < job->panels * sizeof(amx_column_terms);
@@ -165,9 +172,10 @@ void BACKEND(amx_multiply_columns)(amx_worker *w) {
                        .sums = sums_of(w, &column),
                        .sums_panel = w->finish != NULL ? plan->sums_panel : plan->parts_panel,
                        .accumulate = !column.first,
-                       .l1_ahead = plan->ahead.l1};
+                       .l1_ahead = plan->ahead.l1,
+                       .in_turns = plan->shape.thin};
         amx_job_rows(&job, &w->rows);
-        plan_prefetches(w, &column, next_rows, &job);
+        plan_prefetches(w, &column, next_rows, more, &job);
 
         decode_pieces(&side, side.pieces);
         if (ping_pong && more) {

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 enum {
-    THIN_AHEAD = 3, /* steps: enough lines in flight to cover memory's latency */
+    THIN_AHEAD = 4, /* steps: enough lines in flight to cover memory's latency */
     L1_AHEAD = 2,   /* steps: enough to cover L2's */
     MOST_COPIED_ROWS = 4
 };
@@ -40,6 +40,17 @@ static amx_status choose_compute(amx_matmul *plan) {
     return AMX_OK;
 }
 
+/* The panels that a thin kernel reads in turns: fewer where threads would be left unevenly loaded.
+ */
+static size_t thin_width(size_t panels, size_t threads) {
+    enum { MOST_STREAMS = 4, LEAST_COLUMNS = 4 };
+    size_t width = MOST_STREAMS;
+    while (width > 1 && panels < width * LEAST_COLUMNS * threads) {
+        width /= 2;
+    }
+    return width;
+}
+
 static void choose_blocking(amx_matmul *plan) {
     const amx_engine *engine = plan->engine;
     const amx_microkernel *kernel = plan->choice.kernel;
@@ -47,7 +58,8 @@ static void choose_blocking(amx_matmul *plan) {
     const unsigned flags = plan->choice.variant->flags;
     /* FP32 takes two steps for a panel's 32 columns: they stay in one chunk of the packed rows. */
     size_t group_steps = max_size(b->group_steps, plan->compute == AMX_F32 ? 2 : 1);
-    size_t width = flags & USE_THIN ? 1 : amx_kernel_width(kernel);
+    size_t width = flags & USE_THIN ? thin_width(plan->like.panels, engine->threads)
+                                    : amx_kernel_width(kernel);
     plan->shape = (amx_gemm_shape){.strips = divide_up(plan->m, kernel->height),
                                    .panels = divide_up(plan->like.panels, width),
                                    .steps = plan->like.steps,
@@ -57,6 +69,8 @@ static void choose_blocking(amx_matmul *plan) {
                                    .step_bytes = width * plan->like.panel_bytes /
                                                  plan->like.panels / plan->like.steps,
                                    .decodes = plan->choice.decodes,
+                                   .tiles = kernel->tiles,
+                                   .thin = flags & USE_THIN,
                                    .halves = kernel->halves,
                                    .width = width};
     amx_split split = {.m = amx_param_or(engine, PARAM_split_m, 0),
@@ -78,8 +92,13 @@ static void choose_blocking(amx_matmul *plan) {
     size_t block_bytes = width * divide_up(plan->blocks.steps, b->group_steps) * b->group;
     size_t blocks_ahead = plan->choice.decodes && (flags & USE_PING_PONG) ? 2 : 1;
     plan->ahead = amx_choose_distances(engine, &plan->choice,
-                                       flags & USE_THIN ? THIN_AHEAD * PANEL_STEP_BYTES
+                                       flags & USE_THIN ? THIN_AHEAD * PANEL_STEP_BYTES / width
                                                         : blocks_ahead * block_bytes);
+    /* Several plain streams keep the hardware's prefetchers ahead by themselves. Software's then
+     * only take up L1's miss buffers, which costs Zen 3 a third of its bandwidth. */
+    bool self_fetching = width > 1 && plan->like.format->bits >= 8;
+    bool prefetches = amx_param_or(engine, PARAM_prefetch, !self_fetching) != 0;
+    plan->b_ahead = plan->shape.thin && prefetches ? plan->ahead.l2 : 0;
 }
 
 static amx_status allocate_input(amx_matmul *plan) {
