@@ -98,3 +98,25 @@ void assert_all_cases_right(const llm_provider *provider, const llm_setup *setup
         }
     }
 }
+
+void assert_refusals_survived(const llm_provider *provider, const llm_problem *problem,
+                              llm_layer layer, amx_isa isa) {
+    llm_setup setup = make_setup(isa, 1);
+    llm_data *data = llm_data_create(problem, &setup, 1);
+    assert_non_null(data);
+    llm_status status = LLM_FAILED;
+    for (size_t refuse = 1; status != LLM_OK; refuse++) {
+        memory_ledger ledger = {.refuse = refuse};
+        llm_case_info info = {0};
+        void *prepared = NULL;
+        setup.allocator = ledger_allocator(&ledger);
+        status = provider->prepare(data, layer, &setup, &info, &prepared);
+        assert_int_equal(status, ledger.requests < refuse ? LLM_OK : LLM_FAILED);
+        if (status == LLM_OK) {
+            provider->destroy(prepared);
+        }
+        assert_int_equal(ledger.bytes, 0);
+        assert_true(ledger.most_bytes <= provider->bytes(problem, layer, &setup));
+    }
+    llm_data_destroy(data);
+}

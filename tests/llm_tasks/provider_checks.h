@@ -32,3 +32,7 @@ llm_case_info assert_case_right(const llm_provider *provider, const llm_problem 
 /* Every task, format and layer of `tiny`. */
 void assert_all_cases_right(const llm_provider *provider, const llm_setup *setup, size_t tokens,
                             size_t context, size_t batch);
+
+/* Refuses each buffer in turn: `prepare` must fail, leak nothing and stay within its estimate. */
+void assert_refusals_survived(const llm_provider *provider, const llm_problem *problem,
+                              llm_layer layer, amx_isa isa);

@@ -162,24 +162,7 @@ static void any_refused_buffer_is_survived(void **state) {
     for (int i = 0; i < 2 * PROVIDERS; i++) {
         const llm_provider *provider = providers[i % PROVIDERS];
         llm_problem problem = aligned_problem(LLM_BLOCK, i / PROVIDERS ? "a8w8" : "woi4", 3);
-        llm_setup setup = make_setup(isa, 1);
-        llm_data *data = llm_data_create(&problem, &setup, 1);
-        assert_non_null(data);
-        llm_status status = LLM_FAILED;
-        for (size_t refuse = 1; status != LLM_OK; refuse++) {
-            memory_ledger ledger = {.refuse = refuse};
-            llm_case_info info = {0};
-            void *prepared = NULL;
-            setup.allocator = ledger_allocator(&ledger);
-            status = provider->prepare(data, LLM_TASK, &setup, &info, &prepared);
-            assert_int_equal(status, ledger.requests < refuse ? LLM_OK : LLM_FAILED);
-            if (status == LLM_OK) {
-                provider->destroy(prepared);
-            }
-            assert_int_equal(ledger.bytes, 0);
-            assert_true(ledger.most_bytes <= provider->bytes(&problem, LLM_TASK, &setup));
-        }
-        llm_data_destroy(data);
+        assert_refusals_survived(provider, &problem, LLM_TASK, isa);
     }
 }
 

@@ -1,6 +1,8 @@
-foreach(name allowance numbers pages placement report roofs rounds runner)
+foreach(name allowance numbers pages placement report roofs rounds runner split)
     amx_mfu_test(tools_${name} SOURCES test_${name}.c LIBRARIES amx_mfu_tools)
 endforeach()
+# It looks inside the library's plans.
+target_include_directories(tools_split PRIVATE "${PROJECT_SOURCE_DIR}/amx")
 
 # The command, with providers that go wrong on purpose.
 add_executable(amx-mfu-faulty "${PROJECT_SOURCE_DIR}/tools/cli/main.c" faulty_providers.c)
