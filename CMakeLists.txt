@@ -11,7 +11,7 @@ project(amx-mfu VERSION 0.1.0 LANGUAGES C)
 
 option(AMX_MFU_TOOLS "Build the amx-mfu command, not only the library" ${PROJECT_IS_TOP_LEVEL})
 option(AMX_MFU_TESTS "Build the tests" OFF)
-option(AMX_MFU_WERROR "Treat warnings in the sources as errors" OFF)
+option(AMX_MFU_WERROR "Treat warnings as errors" "$ENV{AMX_MFU_WERROR}")
 set(AMX_MFU_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
 include(cmake/CompilerFlags.cmake)

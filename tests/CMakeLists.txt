@@ -19,6 +19,8 @@ function(amx_mfu_test name)
         LABELS "${test_LABELS}" TIMEOUT ${test_TIMEOUT} SKIP_RETURN_CODE 77)
 endfunction()
 
+add_compile_options($<$<BOOL:${AMX_MFU_WERROR}>:-Werror>)
+
 # Each subfolder's own build folder sits apart, so that BUILD/tests/ holds the programs alone.
 file(GLOB suites CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" */CMakeLists.txt)
 foreach(suite IN LISTS suites)

@@ -143,9 +143,6 @@ PROPERTY(strides_beyond_32_bits, takes_huge_strides, 3, 1)
  * except for the rows that are checked. */
 TEST(m_and_n_of_46341) {
     enum { SIZE = 46341, K = 64, WINDOW = 4 << 20 };
-    if (!getenv("AMX_MFU_TEST_SLOW")) {
-        skip();
-    }
     amx_engine *engine = begin_plain_case("46341", AMX_ISA_AUTO);
     const amx_matrix in = matrix_random(AMX_U7, SIZE, K), values = matrix_random(AMX_S8, SIZE, K);
     amx_matrix out = {.type = AMX_S32, .rows = SIZE, .columns = SIZE};
@@ -180,7 +177,10 @@ int main(void) {
         cmocka_unit_test(int8_sums_are_exact_modulo_2_to_the_32),
         cmocka_unit_test(ones_of_size_1024_give_1024),
         cmocka_unit_test(strides_beyond_32_bits),
-        cmocka_unit_test(m_and_n_of_46341),
     };
+    const struct CMUnitTest slow[] = {cmocka_unit_test(m_and_n_of_46341)};
+    if (getenv("AMX_MFU_TEST_SLOW") && cmocka_run_group_tests(slow, NULL, NULL) != 0) {
+        return EXIT_FAILURE;
+    }
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -55,6 +55,7 @@ _configure() {
     # All that CMake reads once and then caches. The paths tell of a moved checkout.
     settings=$(printf '%s\n' "$ROOT" "$dir" "$CC" "${CFLAGS:-}" "${LDFLAGS:-}" "$ONEDNN_ROOT" \
         "$(type -P cmake ninja)")
+    settings+=${AMX_MFU_WERROR:+$'\n'$AMX_MFU_WERROR}
     is_installed libs && settings+=$'\nlibs'
     if [[ -f $dir/build.ninja && -f $dir/CMakeCache.txt ]] &&
         stamp_is "$dir/.settings" "$settings"; then
