@@ -3,14 +3,19 @@ add_subdirectory(timing)
 
 # All of the command but its main and its table of providers, so that tests can bring their own.
 file(GLOB sources CONFIGURE_DEPENDS cli/*.c machine/*.c measure/*.c report/*.c)
+file(GLOB model_sources CONFIGURE_DEPENDS calibrate/*.c validate/*.c)
 list(FILTER sources EXCLUDE REGEX "/cli/(main|providers)\\.c$")
-add_library(amx_mfu_tools STATIC ${sources})
+add_library(amx_mfu_tools STATIC ${sources} ${model_sources})
 target_compile_definitions(amx_mfu_tools PUBLIC _GNU_SOURCE)
 target_include_directories(amx_mfu_tools PUBLIC "${PROJECT_SOURCE_DIR}")
 target_link_libraries(amx_mfu_tools
     PUBLIC llm_tasks amx deps::hwloc deps::jsonc OpenMP::OpenMP_C m
     PRIVATE hazards amx_mfu_build_info)
 amx_mfu_warnings(amx_mfu_tools)
+
+amx_mfu_embed(embedded/published.inc "${CMAKE_CURRENT_SOURCE_DIR}/validate/published/*.csv")
+target_include_directories(amx_mfu_tools PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/embedded")
+target_link_libraries(amx_mfu_tools PUBLIC timing)
 
 add_executable(amx-mfu cli/main.c cli/providers.c)
 target_link_libraries(amx-mfu PRIVATE amx_mfu_tools onednn_compare)

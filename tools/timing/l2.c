@@ -21,7 +21,6 @@ static void set_rates(l2_cache *l2, const timing_machine *m, int active_cores) {
 bool l2_start(l2_cache *l2, const timing_machine *machine, int active_cores) {
     l2->colours = machine->l2_kib * 1024 / (WAYS * PAGE_LINES * LINE_BYTES);
     l2->small_pages = machine->page_kib == 4;
-    l2->pairs = machine->pair_prefetch != 0;
     l2->stream_lines = machine->streamer_lines;
     l2->miss_count = machine->l2_misses;
     l2->page = UINT64_MAX;
@@ -170,17 +169,13 @@ static void follow(l2_cache *l2, uint64_t line, moment at, unsigned site) {
 
 moment l2_wait(l2_cache *l2, uint64_t line, int way, moment *at, unsigned site, bool prefetch) {
     cache_set *set = l2->page_sets + line % PAGE_LINES;
-    const bool absent = way < 0;
-    if (absent) {
+    if (way < 0) {
         way = fetch(l2, set, line, at, site);
     }
     set_touch(set, way);
     set->early = (set->early & ~(1u << way)) | prefetch << way;
     const moment arrival = l2->arrival[set - l2->sets][way];
     if (!prefetch) {
-        if (absent && l2->pairs) {
-            fetch_early(l2, line ^ 1, *at, site);
-        }
         follow(l2, line, *at, site);
     }
     return blame(arrival, cause_of(arrival), site);

@@ -1,4 +1,4 @@
-/* A core's L2, its hardware prefetchers, and the way from it to L3 and memory. */
+/* A core's L2, its streaming prefetcher, and the way from it to L3 and memory. */
 #pragma once
 
 #include "tools/timing/l3.h"
@@ -20,7 +20,7 @@ typedef struct {
     cache_set *sets;
     moment (*arrival)[WAYS]; /* of the lines marked early */
     uint32_t colours;        /* how many 4 KiB pages make one way */
-    bool small_pages, pairs;
+    bool small_pages;
     uint8_t victim_ranks[VICTIM_DRAWS];
     uint64_t draws;
 

@@ -71,7 +71,7 @@ TIMING_INLINE moment ask_l2(memory_system *memory, uint64_t line, request *asked
     cache_set *set = l2->page_sets + line % PAGE_LINES;
     const int way = set_find(set, line);
     moment there = 0;
-    duration taken = prefetch ? 0 : memory->read_line + asked->conflict;
+    duration taken = prefetch || asked->overwrites ? 0 : memory->read_line + asked->conflict;
     if (way >= 0 && !has_way(set->early, way)) {
         set_touch(set, way);
         memory->path_free = at;

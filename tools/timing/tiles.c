@@ -123,6 +123,7 @@ void run_tile_store(timing_core *core, const timing_event *event) {
         start + cycles(fmax(0, machine->tile_store_latency - machine->tile_store_cycles));
     committed = later(committed, later(core->committed, core->retired));
     request asked = request_for(core, event, start);
+    asked.overwrites = count * LINE_BYTES == (size_t)event->rows * event->bytes;
     for (size_t i = 0; i < count; i++) {
         const l1_line line = memory_get(&core->memory, lines[i], &asked);
         committed = later(committed + row, line.set->visible[line.way]);
@@ -132,6 +133,7 @@ void run_tile_store(timing_core *core, const timing_event *event) {
     }
     core->committed = blame(committed, TIMING_STALL_STORE, site);
     window_add(&core->store_buffer, entries, core->committed);
+
     window_add(&core->scheduler, slots, start);
     retire(core, slots, core->stores_free);
 }
