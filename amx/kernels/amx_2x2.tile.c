@@ -143,6 +143,9 @@ ALWAYS_INLINE size_t start_block(const amx_job *job, operands *x, amx_type type,
         }
         store_sums(state->unstored, true);
     }
+    if (job->sums_in_tiles) {
+        return 0;
+    }
     start_sums(job, options, C00, sums);
     start_sums(job, options, C01, sums + STEP_BYTES);
     if (lower) {
@@ -178,6 +181,9 @@ ALWAYS_INLINE void run_block(const amx_job *job, amx_type type, unsigned options
                 state->stored_rows = panel + 1 == job->panels ? row : 0;
             }
         }
+    }
+    if (job->leaves_sums) {
+        return;
     }
     state->unstored = (options & OVERLAPPED) && lower ? sums : NULL;
     if (state->unstored == NULL) {

@@ -63,6 +63,8 @@ typedef struct {
     char *sums;
     size_t sums_panel;
     bool accumulate;
+    /* A tile kernel may leave a lone block of sums in its tiles, for the next job to add to. */
+    bool leaves_sums, sums_in_tiles;
 
     amx_region prefetch[MAX_PREFETCH_REGIONS]; /* to bring into L2, evenly over the job */
     size_t prefetch_count;

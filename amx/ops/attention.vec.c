@@ -278,6 +278,8 @@ static void run_overlapped(worker *w) {
         w->rows_done = 0;
         if (before != NULL) {
             add_values(w, before, coming != NULL ? coming : block);
+        } else {
+            softmax_to(w, divide_up(block->item.rows, 2)); /* the half that P V would have had */
         }
         find_scores(w, coming);
         softmax_to(w, SIZE_MAX);

@@ -46,8 +46,9 @@ static void decode_pieces(column_side *s, size_t end) {
 static void run_side(amx_side *side, size_t ready) {
     column_side *s = (column_side *)side;
     if (s->pieces_done < s->pieces) {
-        /* A last slice is left for after the kernel, while its final stores land. */
-        decode_pieces(s, min_size(++s->calls_made * s->pieces / (s->calls + 1), s->pieces));
+        /* Done a call early, so that the stores have landed when the next column loads them. */
+        size_t calls = max_size(s->calls - 1, 1);
+        decode_pieces(s, min_size(divide_up(++s->calls_made * s->pieces, calls), s->pieces));
     }
     finish_rows(s, min_size(min_size(ready, s->rows), s->rows_done + s->rows_per_call));
 }
@@ -134,6 +135,11 @@ static void note_buffers(const amx_worker *w) {
     }
 }
 
+/* Whether `next` adds to the one block of sums that `column` has. */
+static bool goes_deeper(const amx_column *column, const amx_column *next) {
+    return column->strips == 1 && !next->first && next->panel == column->panel;
+}
+
 void BACKEND(amx_multiply_columns)(amx_worker *w) {
     const amx_matmul *plan = w->plan;
     const amx_microkernel *kernel = plan->choice.kernel;
@@ -144,15 +150,17 @@ void BACKEND(amx_multiply_columns)(amx_worker *w) {
     if (!amx_walk_next(&w->walk, &next)) {
         return;
     }
-    tiles_begin(kernel);
-    if (kernel->tiles) {
-        note_buffers(w);
-    }
     column_side side = {.side = {run_side}, .worker = w};
     char *buffers = w->scratch + plan->decoded_offset;
     if (plan->choice.decodes) {
         plan_decoding(&side, &next, buffers);
+        decode_pieces(&side, side.pieces);
     }
+    tiles_begin(kernel); /* only now, so that those stores land meanwhile */
+    if (kernel->tiles) {
+        note_buffers(w);
+    }
+    bool in_tiles = false;
     for (bool more = true; more;) {
         const amx_column column = next;
         amx_region next_rows = next_rows_share(w, &column);
@@ -175,6 +183,8 @@ void BACKEND(amx_multiply_columns)(amx_worker *w) {
                        .l1_ahead = plan->ahead.l1,
                        .in_turns = plan->shape.thin};
         amx_job_rows(&job, &w->rows);
+        job.sums_in_tiles = in_tiles;
+        in_tiles = job.leaves_sums = more && goes_deeper(&column, &next);
         plan_prefetches(w, &column, next_rows, more, &job);
 
         decode_pieces(&side, side.pieces);
