@@ -24,7 +24,7 @@ TIMING_INLINE uint32_t shuffle(uint64_t key) {
     return scatter(key ^ key >> 29) >> 32;
 }
 
-TIMING_INLINE uint8_t mark_of(uint64_t key) { return scatter(key) >> 56 | 1; }
+TIMING_INLINE uint8_t mark_of(uint64_t key) { return (uint32_t)key * 0x9e3779b1u >> 24 | 1; }
 
 static inline void set_clear(cache_set *set, unsigned ways) {
     *set = (cache_set){.order = 0xfedcba9876543210u, .empty = (1u << ways) - 1};

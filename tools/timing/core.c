@@ -12,6 +12,7 @@ static timing_core *create_thread(const timing_machine *machine, int active_core
     memset(core, 0, sizeof *core);
     const unsigned threads = machine->vector_sibling != 0 ? 2 : 1;
     core->machine = *machine;
+    core->costs = tile_costs_of(machine);
     core->active_cores = active_cores < 1 ? 1 : active_cores;
     core->slot = cycles(1 / machine->dispatch_width);
     core->in_flight.size = machine->window_slots / threads;
@@ -113,7 +114,8 @@ static void (*const runners[])(timing_core *, const timing_event *) = {
     [TIMING_REGION] = run_serialising,
 };
 
-static void warm_lines(memory_system *memory, const timing_event *event, size_t rows, bool write) {
+TIMING_INLINE void warm_lines(memory_system *memory, const timing_event *event, size_t rows,
+                              bool write) {
     uint64_t address = event->address;
     for (size_t row = 0; row < rows; row++, address += event->stride) {
         const uint64_t end = end_line(address, event->bytes);
@@ -127,24 +129,10 @@ static void warm_lines(memory_system *memory, const timing_event *event, size_t 
     }
 }
 
-/* Traffic outside the timed stream is neither counted nor owed. */
-typedef struct {
-    traffic moved;
-    double unwritten;
-} counts;
-
-static counts counts_of(const memory_system *memory) {
-    return (counts){memory->l2.moved, memory->l2.l3.unwritten};
-}
-
-static void restore(memory_system *memory, const counts *before) {
-    memory->l2.moved = before->moved;
-    memory->l2.l3.unwritten = before->unwritten;
-}
-
+/* What this pushes out of L3 is not left for the timed events to write back. */
 static void warm_thread(timing_core *core, const timing_event *event) {
     memory_system *memory = &core->memory;
-    const counts before = counts_of(memory);
+    const double unwritten = memory->l2.l3.unwritten;
     switch (event->kind) {
     case TIMING_SCALAR_LOAD:
     case TIMING_VECTOR_LOAD:
@@ -169,7 +157,7 @@ static void warm_thread(timing_core *core, const timing_event *event) {
     default:
         return;
     }
-    restore(memory, &before);
+    memory->l2.l3.unwritten = unwritten;
 }
 
 void timing_warm(timing_core *core, const timing_event *event) {
@@ -193,9 +181,9 @@ void timing_run(timing_core *core, const timing_event *event) {
 
 void timing_put(timing_core *core, uint64_t address, uint64_t bytes, timing_place place) {
     for (; core != NULL && bytes != 0; core = core->sibling) {
-        const counts before = counts_of(&core->memory);
+        const double unwritten = core->memory.l2.l3.unwritten;
         memory_put(&core->memory, first_line(address), end_line(address, bytes), place);
-        restore(&core->memory, &before);
+        core->memory.l2.l3.unwritten = unwritten;
     }
 }
 

@@ -23,8 +23,17 @@ typedef struct {
     moment stored;  /* when its latest store has read it */
 } tile_state;
 
+/* The machine's parameters for tile instructions, in the model's units. */
+typedef struct {
+    duration product, product_rest; /* the second is the latency beyond the first */
+    duration load, stream, load_to_use, load_to_retire, decompress, conflict;
+    duration store, store_row, store_rest, store_to_load, zero;
+    unsigned slots;
+} tile_costs;
+
 struct timing_core {
     timing_machine machine;
+    tile_costs costs;
     int active_cores;
 
     moment dispatched, retired;
@@ -68,12 +77,12 @@ TIMING_INLINE void hold_dispatch(timing_core *core, moment until) {
     core->dispatched = later(core->dispatched, until);
 }
 
-/* Returns when the instruction starts to enter the window. */
-TIMING_INLINE moment dispatch(timing_core *core, unsigned slots, timing_stall cause,
+/* Returns when the instruction starts to enter the window, which is not before `room`. */
+TIMING_INLINE moment dispatch(timing_core *core, unsigned slots, moment room, timing_stall cause,
                               unsigned site) {
-    hold_dispatch(core, window_room(&core->in_flight, slots));
-    const moment at = core->dispatched;
-    core->dispatched = blame(at + slots * core->slot, cause, site);
+    room = later(room, window_room(&core->in_flight, slots));
+    const moment at = later(room, blame(core->dispatched, cause, site));
+    core->dispatched = at + slots * core->slot;
     idle_until(core, core->dispatched);
     return at;
 }
@@ -89,6 +98,7 @@ TIMING_INLINE uint64_t end_line(uint64_t address, uint64_t bytes) {
 }
 
 /* In tiles.c. */
+tile_costs tile_costs_of(const timing_machine *machine);
 void run_tile_load(timing_core *core, const timing_event *event);
 void run_tile_store(timing_core *core, const timing_event *event);
 void run_tile_zero(timing_core *core, const timing_event *event);

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-enum { HUGE_PAGE_BITS = 9, RISES_TO_STREAM = 2, PREFETCHES_A_REQUEST = 2 };
+enum { HUGE_PAGE_BITS = 9, RISES_TO_STREAM = 2, RISES_TO_CROSS = 32, PREFETCHES_A_REQUEST = 2 };
 
 static void set_rates(l2_cache *l2, const timing_machine *m, int active_cores) {
     /* Memory answers more slowly the nearer the active cores could bring it to its limit. */
@@ -83,7 +83,6 @@ void l2_turn_to(l2_cache *l2, uint64_t page) {
 static void evict(l2_cache *l2, cache_set *set, unsigned way) {
     if (!has_way(set->empty, way)) {
         l3_give(&l2->l3, set->keys[way], has_way(set->dirty, way));
-        l2->moved.l3_written++;
     }
 }
 
@@ -126,26 +125,14 @@ static unsigned fetch(l2_cache *l2, cache_set *set, uint64_t line, moment *at, u
     l2->misses[l2->next_miss] = arrival;
     l2->next_miss = l2->next_miss + 1 == l2->miss_count ? 0 : l2->next_miss + 1;
     l2->fills++;
+    l2->moved.l3_written += set->empty == 0;
     const unsigned way = install(l2, set, line, found.dirty);
     l2->arrival[set - l2->sets][way] = arrival;
     return way;
 }
 
-/* Returns false if no entry is free: a hardware prefetch never waits. */
-static bool fetch_early(l2_cache *l2, uint64_t line, moment at, unsigned site) {
-    cache_set *set = l2->page_sets + line % PAGE_LINES;
-    if (set_find(set, line) >= 0) {
-        return true;
-    }
-    if (bare(l2->misses[l2->next_miss]) > at) {
-        return false;
-    }
-    const unsigned way = fetch(l2, set, line, &at, site);
-    set->early |= 1u << way;
-    return true;
-}
-
-/* The streamer follows rising requests, and stops at the end of their 4 KiB page. */
+/* The streamer follows rising requests within a 4 KiB page. Only a long stream runs on into the
+ * next page, and no prefetch waits for a free entry. */
 static void follow(l2_cache *l2, uint64_t line, moment at, unsigned site) {
     stream *seen = l2->page_stream;
     const unsigned index = line % PAGE_LINES;
@@ -158,11 +145,19 @@ static void follow(l2_cache *l2, uint64_t line, moment at, unsigned site) {
         return;
     }
     unsigned next = seen->ahead > index ? seen->ahead : index + 1;
+    const unsigned end = seen->rises < RISES_TO_CROSS ? PAGE_LINES : 2 * PAGE_LINES;
     for (unsigned left = PREFETCHES_A_REQUEST;
-         left > 0 && next < PAGE_LINES && next <= index + l2->stream_lines &&
-         fetch_early(l2, line - index + next, at, site);
-         left--) {
-        next++;
+         left > 0 && next < end && next <= index + l2->stream_lines; next++) {
+        const uint64_t wanted = line - index + next;
+        cache_set *set = next < PAGE_LINES ? l2->page_sets + next : set_of(l2, wanted);
+        if (set_find(set, wanted) < 0) {
+            if (bare(l2->misses[l2->next_miss]) > at) {
+                break;
+            }
+            const unsigned way = fetch(l2, set, wanted, &at, site);
+            set->early |= 1u << way;
+            left--;
+        }
     }
     seen->ahead = next;
 }
@@ -201,7 +196,6 @@ void l2_write_back(l2_cache *l2, uint64_t line) {
         l3_take(&l2->l3, line);
         install(l2, set, line, true);
     }
-    l2->moved.l2_written++;
 }
 
 void l2_drop(l2_cache *l2, uint64_t line) {

@@ -77,14 +77,14 @@ static bool holds(const l3_page *page, unsigned line) {
 }
 
 /* Adds a line to its batch's sums, or with a sign of -1 takes it off them. */
-static void count_line(l3_page *page, unsigned line, double sign) {
+TIMING_INLINE void count_line(l3_page *page, unsigned line, double sign) {
     const uint32_t batch = page->batch[line] % L3_BATCHES;
     page->group->room[batch] += sign * page->copies;
     page->group->held += sign * page->copies;
     page->group->dirty[batch] += sign * (double)(page->dirty >> line & 1);
 }
 
-static void count_lines(l3_page *page, uint64_t lines, double sign) {
+TIMING_INLINE void count_lines(l3_page *page, uint64_t lines, double sign) {
     for (lines &= page->present; lines != 0; lines &= lines - 1) {
         if (holds(page, __builtin_ctzll(lines))) {
             count_line(page, __builtin_ctzll(lines), sign);
@@ -92,7 +92,7 @@ static void count_lines(l3_page *page, uint64_t lines, double sign) {
     }
 }
 
-static l3_page *add_page(l3_cache *l3, uint64_t number) {
+__attribute__((noinline)) static l3_page *add_page(l3_cache *l3, uint64_t number) {
     l3_page *page = make_room(l3) ? calloc(1, sizeof *page) : NULL;
     if (page != NULL) {
         page->number = number;
@@ -105,14 +105,14 @@ static l3_page *add_page(l3_cache *l3, uint64_t number) {
 }
 
 /* NULL for a page that L3 has never held, unless `add` is set and there is memory. */
-static l3_page *page_at(l3_cache *l3, uint64_t number, bool add) {
-    l3_page *page = l3->latest;
+TIMING_INLINE l3_page *page_at(l3_cache *l3, uint64_t number, bool add) {
+    l3_page **recent = &l3->recent[(number ^ number >> 12) % L3_RECENT], *page = *recent;
     if (page == NULL || page->number != number) {
         page = l3->slots ? slot_for(l3->slots, l3->slot_count, number)->page : NULL;
         if (page == NULL && (!add || (page = add_page(l3, number)) == NULL)) {
             return NULL;
         }
-        l3->latest = page;
+        *recent = page;
     }
     if (page->share_count != l3->share_count) {
         const float copies = copies_of(l3, number);
@@ -137,7 +137,7 @@ static void drop_oldest(l3_cache *l3, l3_group *group) {
     }
 }
 
-static void settle(l3_cache *l3, l3_group *group) {
+TIMING_INLINE void settle(l3_cache *l3, l3_group *group) {
     if (group->entered * BATCHES_HELD >= group->capacity) {
         if (group->newest - group->oldest == L3_BATCHES - 1) {
             drop_oldest(l3, group);
@@ -150,14 +150,14 @@ static void settle(l3_cache *l3, l3_group *group) {
     }
 }
 
-static void remove_lines(l3_page *page, uint64_t lines) {
+TIMING_INLINE void remove_lines(l3_page *page, uint64_t lines) {
     count_lines(page, lines, -1);
     page->present &= ~lines;
     page->dirty &= ~lines;
     page->elsewhere &= ~lines;
 }
 
-static void enter_lines(l3_page *page, uint64_t lines, bool dirty) {
+TIMING_INLINE void enter_lines(l3_page *page, uint64_t lines, bool dirty) {
     l3_group *group = page->group;
     remove_lines(page, lines);
     page->present |= lines;

@@ -8,7 +8,7 @@
 
 #include "tools/timing/cache.h"
 
-enum { L3_GROUPS = 16, L3_BATCHES = 1024, L3_SHARES = 32 };
+enum { L3_GROUPS = 16, L3_BATCHES = 1024, L3_SHARES = 32, L3_RECENT = 4096 };
 
 typedef struct {
     double room[L3_BATCHES], dirty[L3_BATCHES]; /* in lines, by batch number modulo the size */
@@ -30,7 +30,7 @@ typedef struct {
         l3_page *page;
     } * slots;
     size_t slot_count, page_count;
-    l3_page *latest;
+    l3_page *recent[L3_RECENT]; /* spares most searches of the slots */
     double lines;
     int active_cores;
     double unwritten; /* this core's dirty lines that have aged out, for the caller to take */

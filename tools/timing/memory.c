@@ -13,6 +13,7 @@ bool memory_start(memory_system *memory, const timing_machine *machine, int acti
     memory->l2_latency = cycles(machine->l2_latency);
     memory->walk = cycles(machine->walk_cycles);
     memory->tlb_mask = tlb_sets - 1;
+    memory->translated = UINT64_MAX;
     memory->page_shift = __builtin_ctz((unsigned)machine->page_kib / 4);
     memory->l1 = aligned_alloc(_Alignof(l1_set), l1_sets * sizeof *memory->l1);
     memory->tlb = aligned_alloc(_Alignof(cache_set), tlb_sets * sizeof *memory->tlb);
@@ -38,6 +39,10 @@ void memory_free(memory_system *memory) {
 /* Whether the TLB had the page, which it has afterwards. It evicts at random. */
 static bool translate(memory_system *memory, uint64_t small_page) {
     const uint64_t page = small_page >> memory->page_shift;
+    if (page == memory->translated) {
+        return true;
+    }
+    memory->translated = page;
     cache_set *set = &memory->tlb[(page ^ page >> 7) & memory->tlb_mask];
     if (set_find(set, page) >= 0) {
         return true;
@@ -112,6 +117,7 @@ TIMING_INLINE moment miss(memory_system *memory, uint64_t line, request *asked, 
     hold_fill_buffer(memory, ready);
     if (install(memory, line, asked->streaming, ready, out)) {
         memory->path_free += memory->write_line;
+        memory->l2.moved.l2_written++;
     }
     return ready;
 }
@@ -142,14 +148,12 @@ void memory_prefetch_l2(memory_system *memory, uint64_t line, request *asked) {
     }
 }
 
-void memory_warm(memory_system *memory, uint64_t line, bool streaming, bool write) {
-    l1_line found = memory_find(memory, line, streaming);
-    if (found.set == NULL) {
-        translate(memory, line >> PAGE_LINE_BITS);
-        l2_warm(&memory->l2, line);
-        install(memory, line, streaming, 0, &found);
-    }
-    found.set->tags.dirty |= write << found.way;
+l1_line memory_warm_miss(memory_system *memory, uint64_t line, bool streaming) {
+    l1_line filled;
+    translate(memory, line >> PAGE_LINE_BITS);
+    l2_warm(&memory->l2, line);
+    install(memory, line, streaming, 0, &filled);
+    return filled;
 }
 
 static void drop_within(cache_set *set, uint64_t first, uint64_t end) {

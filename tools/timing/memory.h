@@ -27,7 +27,7 @@ typedef struct {
     duration read_line, write_line, l2_latency, walk;
 
     cache_set *tlb;
-    uint64_t tlb_mask, tlb_draws;
+    uint64_t tlb_mask, tlb_draws, translated; /* the last is the latest page */
     unsigned page_shift; /* from a 4 KiB page's number to that of the real page */
 
     l2_cache l2;
@@ -71,5 +71,13 @@ TIMING_INLINE l1_line memory_get(memory_system *memory, uint64_t line, request *
 void memory_prefetch_l2(memory_system *memory, uint64_t line, request *asked);
 
 /* These take no time. */
-void memory_warm(memory_system *memory, uint64_t line, bool streaming, bool write);
+l1_line memory_warm_miss(memory_system *memory, uint64_t line, bool streaming);
 void memory_put(memory_system *memory, uint64_t first, uint64_t end, timing_place place);
+
+TIMING_INLINE void memory_warm(memory_system *memory, uint64_t line, bool streaming, bool write) {
+    l1_line found = memory_find(memory, line, streaming);
+    if (found.set == NULL) {
+        found = memory_warm_miss(memory, line, streaming);
+    }
+    found.set->tags.dirty |= write << found.way;
+}

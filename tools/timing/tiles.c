@@ -11,6 +11,25 @@ enum {
     SECOND_FMA_OFF = 300,
 };
 
+tile_costs tile_costs_of(const timing_machine *m) {
+    return (tile_costs){
+        .product = cycles(m->product_cycles),
+        .product_rest = cycles(fmax(0, m->product_latency - m->product_cycles)),
+        .load = cycles(m->tile_load_cycles),
+        .stream = cycles(m->tile_stream_cycles),
+        .load_to_use = cycles(fmax(0, m->tile_load_latency - m->tile_load_cycles)),
+        .load_to_retire = cycles(fmax(0, m->tile_load_retire - m->tile_load_cycles)),
+        .decompress = cycles(m->decompress_cycles),
+        .conflict = cycles(m->l2_conflict_cycles),
+        .store = cycles(m->tile_store_cycles),
+        .store_row = cycles(m->tile_store_cycles / AMX_TILE_ROWS),
+        .store_rest = cycles(fmax(0, m->tile_store_latency - m->tile_store_cycles)),
+        .store_to_load = cycles(m->store_to_load_cycles),
+        .zero = cycles(m->tile_zero_latency),
+        .slots = m->tile_slots,
+    };
+}
+
 /* The lines that an instruction touches, in order. */
 static size_t list_lines(const timing_event *event, uint64_t lines[MOST_LINES]) {
     const size_t rows = event->kind == TIMING_TILE_DECOMPRESS ? 1 : event->rows;
@@ -34,8 +53,10 @@ static size_t list_lines(const timing_event *event, uint64_t lines[MOST_LINES]) 
     return count;
 }
 
-/* An instruction's size in full tiles. A short tile is taken to cost as much as a full one. */
-static double size_in_tiles(size_t lines) { return fmax(1, (double)lines / AMX_TILE_ROWS); }
+/* A cost grows with the lines, but a short tile is taken to cost as much as a full one. */
+static duration for_lines(duration full, size_t lines) {
+    return lines <= AMX_TILE_ROWS ? full : bare(full / AMX_TILE_ROWS * (duration)lines);
+}
 
 /* Rows an even number of lines apart queue for one bank, unless they are neighbouring pairs. */
 static request request_for(const timing_core *core, const timing_event *event, moment at) {
@@ -43,7 +64,7 @@ static request request_for(const timing_core *core, const timing_event *event, m
     const bool one_bank =
         event->stride % pair == 0 && (event->stride > pair || event->stride < -pair);
     return (request){.at = at,
-                     .conflict = one_bank ? cycles(core->machine.l2_conflict_cycles) : 0,
+                     .conflict = one_bank ? core->costs.conflict : 0,
                      .site = event->site % TIMING_SITES,
                      .streaming = event->streaming && event->kind != TIMING_TILE_STORE};
 }
@@ -51,26 +72,22 @@ static request request_for(const timing_core *core, const timing_event *event, m
 static moment dispatch_transfer(timing_core *core, unsigned slots, timing_stall cause,
                                 unsigned site) {
     core->instructions++;
-    hold_dispatch(core, window_room(&core->scheduler, slots));
-    return dispatch(core, slots, cause, site);
+    return dispatch(core, slots, window_room(&core->scheduler, slots), cause, site);
 }
 
 void run_tile_load(timing_core *core, const timing_event *event) {
-    const timing_machine *machine = &core->machine;
-    const unsigned slots = machine->tile_slots, site = event->site % TIMING_SITES;
+    const tile_costs *costs = &core->costs;
+    const unsigned slots = costs->slots, site = event->site % TIMING_SITES;
     uint64_t lines[MOST_LINES];
     const size_t count = list_lines(event, lines);
-    const double size = size_in_tiles(count);
 
     moment start = dispatch_transfer(core, slots, TIMING_STALL_L1, site);
     start = later(start, later(core->loads_free, core->loads_allowed));
     if (event->streaming) {
         start = later(start, core->streams_free);
-        core->streams_free =
-            blame(start + cycles(machine->tile_stream_cycles * size), TIMING_STALL_L1, site);
+        core->streams_free = blame(start + for_lines(costs->stream, count), TIMING_STALL_L1, site);
     }
-    core->loads_free =
-        blame(start + cycles(machine->tile_load_cycles * size), TIMING_STALL_L1, site);
+    core->loads_free = blame(start + for_lines(costs->load, count), TIMING_STALL_L1, site);
 
     /* Every row looks into L1 before the first miss has come back to evict anything. */
     moment visible = 0;
@@ -89,21 +106,20 @@ void run_tile_load(timing_core *core, const timing_event *event) {
         read = later(read, memory_misses(&core->memory, lines, missing, &asked));
     }
     if (event->kind == TIMING_TILE_DECOMPRESS) {
-        read = later(read, core->decompressor_free) + cycles(machine->decompress_cycles);
+        read = later(read, core->decompressor_free) + costs->decompress;
         core->decompressor_free = blame(read, TIMING_STALL_VECTOR, site);
     }
 
-    const moment as_if_begun = read - cycles(machine->tile_load_cycles);
     tile_state *tile = &core->tiles[event->tile % TIMING_TILES];
     tile->begun = start;
-    tile->value = tile->summand = as_if_begun + cycles(machine->tile_load_latency);
+    tile->value = tile->summand = read + costs->load_to_use;
     window_add(&core->scheduler, slots, asked.at);
-    retire(core, slots, as_if_begun + cycles(machine->tile_load_retire));
+    retire(core, slots, read + costs->load_to_retire);
 }
 
 void run_tile_store(timing_core *core, const timing_event *event) {
-    const timing_machine *machine = &core->machine;
-    const unsigned slots = machine->tile_slots, site = event->site % TIMING_SITES;
+    const tile_costs *costs = &core->costs;
+    const unsigned slots = costs->slots, site = event->site % TIMING_SITES;
     tile_state *tile = &core->tiles[event->tile % TIMING_TILES];
     uint64_t lines[MOST_LINES];
     const size_t count = list_lines(event, lines);
@@ -112,21 +128,19 @@ void run_tile_store(timing_core *core, const timing_event *event) {
     hold_dispatch(core, window_room(&core->store_buffer, entries));
     moment start = dispatch_transfer(core, slots, TIMING_STALL_STORE, site);
     start = blame(later(start, later(core->stores_free, tile->value)), TIMING_STALL_STORE, site);
-    core->stores_free = start + cycles(machine->tile_store_cycles * size_in_tiles(count));
-    core->loads_allowed = core->stores_free + cycles(machine->store_to_load_cycles);
+    core->stores_free = start + for_lines(costs->store, count);
+    core->loads_allowed = core->stores_free + costs->store_to_load;
     tile->stored = core->stores_free;
     tile->summand = later(tile->summand, tile->stored);
 
     /* The rows reach L1 in order, each once its line is there. */
-    const duration row = cycles(machine->tile_store_cycles / AMX_TILE_ROWS);
-    moment committed =
-        start + cycles(fmax(0, machine->tile_store_latency - machine->tile_store_cycles));
+    moment committed = start + costs->store_rest;
     committed = later(committed, later(core->committed, core->retired));
     request asked = request_for(core, event, start);
     asked.overwrites = count * LINE_BYTES == (size_t)event->rows * event->bytes;
     for (size_t i = 0; i < count; i++) {
         const l1_line line = memory_get(&core->memory, lines[i], &asked);
-        committed = later(committed + row, line.set->visible[line.way]);
+        committed = later(committed + costs->store_row, line.set->visible[line.way]);
         line.set->ready[line.way] = line.set->visible[line.way] =
             blame(committed, TIMING_STALL_FORWARDING, site);
         line.set->tags.dirty |= 1u << line.way;
@@ -141,36 +155,34 @@ void run_tile_store(timing_core *core, const timing_event *event) {
 void run_tile_zero(timing_core *core, const timing_event *event) {
     const unsigned site = event->site % TIMING_SITES;
     tile_state *tile = &core->tiles[event->tile % TIMING_TILES];
-    const moment at = dispatch(core, ZERO_SLOTS, TIMING_STALL_FRONT_END, site);
+    const moment at = dispatch(core, ZERO_SLOTS, 0, TIMING_STALL_FRONT_END, site);
     tile->begun = later(at, tile->stored);
     tile->value = tile->summand =
-        blame(tile->begun + cycles(core->machine.tile_zero_latency), TIMING_STALL_DEPENDENCE, site);
+        blame(tile->begun + core->costs.zero, TIMING_STALL_DEPENDENCE, site);
     core->second_fma_from = core->vector_instructions + SECOND_FMA_OFF;
     core->instructions++;
     retire(core, ZERO_SLOTS, at);
 }
 
 void run_product(timing_core *core, const timing_event *event) {
-    const timing_machine *machine = &core->machine;
+    const tile_costs *costs = &core->costs;
     const unsigned site = event->site % TIMING_SITES, work = event->count ? event->count : 1;
     tile_state *sums = &core->tiles[event->tile % TIMING_TILES];
     const tile_state *a = &core->tiles[event->a % TIMING_TILES];
     const tile_state *b = &core->tiles[event->b % TIMING_TILES];
 
-    dispatch(core, PRODUCT_SLOTS, TIMING_STALL_FRONT_END, site);
+    dispatch(core, PRODUCT_SLOTS, 0, TIMING_STALL_FRONT_END, site);
     /* The wait has two parts: for the last input's load to start, and for its data. */
     const tile_state *last = a->value > b->value ? a : b;
     idle_until(core, sums->summand > last->value ? sums->begun : last->begun);
     idle_until(core, later(sums->summand, last->value));
 
-    const duration taken = cycles(machine->product_cycles * work);
+    const duration taken = costs->product * work;
     core->explained += taken;
     core->busy += taken;
     sums->begun = 0;
     sums->summand = core->explained;
-    sums->value =
-        blame(core->explained + cycles(fmax(0, machine->product_latency - machine->product_cycles)),
-              TIMING_STALL_DEPENDENCE, site);
+    sums->value = blame(core->explained + costs->product_rest, TIMING_STALL_DEPENDENCE, site);
     core->second_fma_from = core->vector_instructions + SECOND_FMA_OFF;
     core->products += work;
     core->instructions++;

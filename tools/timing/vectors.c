@@ -54,7 +54,7 @@ void run_scalar(timing_core *core, const timing_event *event) {
     set_register(core, event, registers_ready(core, event));
     for (uint32_t left = event->count; left > 0;) {
         const unsigned slots = left < SCALAR_BURST ? left : SCALAR_BURST;
-        dispatch(core, slots, TIMING_STALL_FRONT_END, event->site % TIMING_SITES);
+        dispatch(core, slots, 0, TIMING_STALL_FRONT_END, event->site % TIMING_SITES);
         retire(core, slots, core->dispatched);
         left -= slots;
     }
@@ -72,14 +72,15 @@ void run_vector(timing_core *core, const timing_event *event) {
     const unsigned unit = event->unit % TIMING_UNITS, site = event->site % TIMING_SITES;
     const bool named = names_registers(event);
     const moment inputs = named ? registers_ready(core, event) : core->last_load;
-    const unsigned length = unit == TIMING_EXP2 ? core->machine.exp2_cycles : units[unit].cycles;
+    const unsigned length =
+        unit == TIMING_EXP2 ? (unsigned)core->machine.exp2_cycles : units[unit].cycles;
     moment done = later(inputs, core->dispatched);
     for (uint32_t left = event->count; left > 0; left--) {
         if (merged(core, unit)) {
             continue;
         }
-        hold_dispatch(core, window_room(&core->scheduler, 1));
-        const moment ready = later(inputs, dispatch(core, 1, TIMING_STALL_VECTOR, site));
+        const moment room = window_room(&core->scheduler, 1);
+        const moment ready = later(inputs, dispatch(core, 1, room, TIMING_STALL_VECTOR, site));
         const uint64_t earliest = (uint64_t)ready / CYCLE;
         port *chosen = port_for(core, units[unit].port);
         const uint64_t cycle = take_cycle(chosen, earliest);
@@ -113,7 +114,7 @@ void run_load(timing_core *core, const timing_event *event) {
     const timing_stall cause = vector ? TIMING_STALL_VECTOR : TIMING_STALL_FRONT_END;
     const unsigned site = event->site % TIMING_SITES;
     const bool spared = vector && merged(core, WIDE_LOADS), has_slot = !event->fused && !spared;
-    const moment at = has_slot ? dispatch(core, 1, cause, site) : core->dispatched;
+    const moment at = has_slot ? dispatch(core, 1, 0, cause, site) : core->dispatched;
 
     moment ready = at;
     const uint64_t end = end_line(event->address, event->bytes);
@@ -170,8 +171,8 @@ void run_store(timing_core *core, const timing_event *event) {
         core->committed = commit(core, event, core->dispatched, value, 0);
         return;
     }
-    hold_dispatch(core, window_room(&core->store_buffer, 1));
-    const moment at = dispatch(core, 1, cause, event->site % TIMING_SITES);
+    const moment room = window_room(&core->store_buffer, 1);
+    const moment at = dispatch(core, 1, room, cause, event->site % TIMING_SITES);
     const moment data = later(at, value);
     core->instructions++;
     retire(core, 1, data + CYCLE);
@@ -182,7 +183,7 @@ void run_store(timing_core *core, const timing_event *event) {
 /* A prefetch retires once it has a fill buffer, without its data. */
 void run_prefetch(timing_core *core, const timing_event *event) {
     const unsigned site = event->site % TIMING_SITES;
-    request asked = request_load(core, dispatch(core, 1, TIMING_STALL_FRONT_END, site), site);
+    request asked = request_load(core, dispatch(core, 1, 0, TIMING_STALL_FRONT_END, site), site);
     if (event->hint == TIMING_T1 || event->hint == TIMING_T2) {
         memory_prefetch_l2(&core->memory, first_line(event->address), &asked);
     } else {
