@@ -11,7 +11,8 @@ static text trace;
 typedef struct {
     char name;
     double seconds;
-    int fails_at, calls;
+    int fails_at, calls, layers_up;
+    bool cacheable;
 } fake;
 
 static double now(void) { return clock_seconds; }
@@ -48,6 +49,12 @@ static llm_status run(void *prepared, llm_case_info *info) {
     return ++self->calls == self->fails_at ? LLM_FAILED : LLM_OK;
 }
 
+typedef struct {
+    llm_layer layer;
+    bool cold;
+    double seconds;
+} rounds_plan;
+
 static void race(rounds_plan plan, fake *fakes, entrant *entrants, size_t count) {
     static const llm_provider provider = {.refresh = refresh, .run = run};
     static llm_case_info info = {.cold = {{.bytes = 123}}, .cold_count = 1};
@@ -58,9 +65,12 @@ static void race(rounds_plan plan, fake *fakes, entrant *entrants, size_t count)
         entrants[i] = (entrant){.provider = &provider,
                                 .prepared = &fakes[i],
                                 .info = &info,
+                                .layer = plan.layer + fakes[i].layers_up,
+                                .cold = plan.cold || fakes[i].layers_up,
+                                .cacheable = fakes[i].cacheable,
                                 .call_seconds = fakes[i].seconds};
     }
-    rounds_run(&(rounds_rig){now, flush, between, NULL}, &plan, entrants, count);
+    rounds_run(&(rounds_rig){now, flush, between, NULL}, plan.seconds, entrants, count);
     drift = 0;
 }
 
@@ -105,6 +115,16 @@ TEST(a_kernel_is_never_refreshed_and_a_long_call_never_warmed) {
     assert_string_equal(text_of(&trace), "|ABB|BBA|ABB|");
 }
 
+TEST(layers_share_the_rounds_and_their_rivals_stay_together) {
+    fake fakes[] = {{.name = 'A', .seconds = 1, .cacheable = true},
+                    {.name = 'B', .seconds = 1},
+                    {.name = 'C', .seconds = 1, .layers_up = 1},
+                    {.name = 'D', .seconds = 1, .layers_up = 1}};
+    entrant entrants[4];
+    race((rounds_plan){LLM_KERNEL, false, 0.1}, fakes, entrants, 4);
+    assert_string_equal(text_of(&trace), "|AABfrCfrD|BAAfrDfrC|AABfrCfrD|");
+}
+
 TEST(short_hot_calls_are_batched_and_refreshed_off_the_clock) {
     fake one = {.name = 'A', .seconds = 1e-3};
     entrant only;
@@ -146,6 +166,7 @@ int main(void) {
         cmocka_unit_test(an_outlier_moves_nothing_but_a_wide_interval_is_noisy),
         cmocka_unit_test(a_cold_call_follows_a_flush_and_a_refresh_in_rotating_order),
         cmocka_unit_test(a_kernel_is_never_refreshed_and_a_long_call_never_warmed),
+        cmocka_unit_test(layers_share_the_rounds_and_their_rivals_stay_together),
         cmocka_unit_test(short_hot_calls_are_batched_and_refreshed_off_the_clock),
         cmocka_unit_test(more_time_buys_more_rounds_in_balanced_number),
         cmocka_unit_test(a_drifting_machine_favours_neither_rival),

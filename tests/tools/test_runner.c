@@ -114,7 +114,7 @@ static void run_tasks(run_mode mode, double memory, const llm_task *tasks, size_
 TEST(only_the_calls_are_timed_and_all_cases_share_a_peak) {
     run_tasks(RUN_TIMED, INFINITY, (llm_task[]){LLM_MLP}, 1);
     assert_int_equal(seen.count, 4);
-    assert_int_equal(seen.most_alive, 2);
+    assert_int_equal(seen.most_alive, 4);
     assert_close(seen.progress, 1);
     for (size_t i = 0; i < seen.count; i++) {
         assert_int_equal(seen.results[i].status, CASE_OK);
@@ -155,6 +155,12 @@ TEST(rivals_take_turns_in_memory_that_holds_one) {
     assert_contains(seen.results[1].note, "memory");
 }
 
+TEST(layers_take_turns_in_memory_that_holds_the_rivals_of_one) {
+    run_tasks(RUN_REHEARSED, 4.0 * CASE_BYTES, (llm_task[]){LLM_MLP}, 1);
+    assert_int_equal(seen.most_alive, 2);
+    assert_null(strstr(seen.results[1].note, "memory"));
+}
+
 TEST(a_checked_case_runs_once) {
     run_tasks(RUN_CHECKED, INFINITY, (llm_task[]){LLM_SDPA}, 1);
     assert_int_equal(seen.runs, 4);
@@ -183,6 +189,7 @@ int main(void) {
         cmocka_unit_test(a_wrong_case_has_no_time_and_spoils_no_other),
         cmocka_unit_test(a_block_adds_up_its_tasks_and_measures_none_twice),
         cmocka_unit_test(rivals_take_turns_in_memory_that_holds_one),
+        cmocka_unit_test(layers_take_turns_in_memory_that_holds_the_rivals_of_one),
         cmocka_unit_test(a_checked_case_runs_once),
     };
     return cmocka_run_group_tests(tests, set_up, tear_down);

@@ -74,6 +74,17 @@ static void describe(const runner *run, const llm_data *data, const llm_case_inf
                          !strcasestr(info->impl, "amx") && !strcasestr(info->impl, "tdp");
 }
 
+static bool fits_in_cache(const runner *run, const llm_case_info *info) {
+    double bytes = 0;
+    for (size_t i = 0; i < info->cold_count; i++) {
+        bytes += (double)info->cold[i].bytes;
+    }
+    for (size_t level = 0; level < CACHE_LEVELS; level++) {
+        bytes -= run->machine->crew.cache_bytes[level];
+    }
+    return bytes <= 0;
+}
+
 /* Prepares a case, and runs it once for the check, which warms it up too. Returns whether there is
  * something to destroy. */
 static bool enter(runner *run, const llm_data *data, const llm_reference *reference,
@@ -89,7 +100,8 @@ static bool enter(runner *run, const llm_data *data, const llm_reference *refere
     if (prepared) {
         result->setup_seconds = run->now() - start;
         const rounds_rig rig = rig_of(run);
-        rounds_call(&rig, layer, entry);
+        entry->cacheable = fits_in_cache(run, entry->info);
+        rounds_call(&rig, entry);
     }
     if (entry->status == LLM_OK) {
         verify(reference, entry, result);
@@ -104,9 +116,7 @@ static bool enter(runner *run, const llm_data *data, const llm_reference *refere
 
 static void time_entrants(runner *run, entrant *entrants, outcome **results, size_t count) {
     const rounds_rig rig = rig_of(run);
-    const rounds_plan plan = {results[0]->at.layer, results[0]->at.cold,
-                              run->mode == RUN_TIMED ? run->seconds : 0};
-    rounds_run(&rig, &plan, entrants, count);
+    rounds_run(&rig, run->mode == RUN_TIMED ? run->seconds : 0, entrants, count);
     for (size_t i = 0; i < count; i++) {
         results[i]->seconds = entrants[i].seconds;
         results[i]->samples = entrants[i].samples;
@@ -116,19 +126,49 @@ static void time_entrants(runner *run, entrant *entrants, outcome **results, siz
     }
 }
 
-/* Runs rivals that are in memory together. */
-static void run_heat(runner *run, const llm_data *data, const llm_reference *reference,
-                     outcome *results, size_t count) {
+/* The reference of one layer, kept for as long as its cases follow one another. */
+typedef struct {
+    const llm_data *data;
+    llm_layer layer;
+    llm_reference *reference;
+} referee;
+
+static void referee_close(referee *judge) {
+    if (judge->reference) {
+        llm_reference_destroy(judge->reference);
+    }
+    judge->reference = NULL;
+}
+
+static bool referee_turn_to(referee *judge, llm_layer layer) {
+    if (judge->data && (!judge->reference || judge->layer != layer)) {
+        referee_close(judge);
+        judge->layer = layer;
+        judge->reference = llm_reference_create(judge->data, layer);
+    }
+    return judge->reference != NULL;
+}
+
+/* Runs cases that are in memory together. */
+static void run_heat(runner *run, referee *judge, outcome **results, size_t count) {
     llm_case_info *infos = must_allocate(count, sizeof *infos);
     entrant *entrants = must_allocate(count, sizeof *entrants);
     outcome **timed = must_allocate(count, sizeof(outcome *));
     size_t entered = 0;
     for (size_t i = 0; i < count; i++) {
-        entrant entry = {.provider = results[i].who->provider, .info = &infos[i]};
-        const bool prepared = enter(run, data, reference, &results[i], &entry);
-        if (results[i].status == CASE_OK && run->mode != RUN_CHECKED) {
+        const stage at = results[i]->at;
+        if (!referee_turn_to(judge, at.layer)) {
+            outcome_mark(results[i], CASE_FAILED, "out of memory for the data");
+            continue;
+        }
+        entrant entry = {.provider = results[i]->who->provider,
+                         .info = &infos[i],
+                         .layer = at.layer,
+                         .cold = at.cold};
+        const bool prepared = enter(run, judge->data, judge->reference, results[i], &entry);
+        if (results[i]->status == CASE_OK && run->mode != RUN_CHECKED) {
             entrants[entered] = entry;
-            timed[entered++] = &results[i];
+            timed[entered++] = results[i];
         } else if (prepared) {
             entry.provider->destroy(entry.prepared);
         }
@@ -144,16 +184,13 @@ static void run_heat(runner *run, const llm_data *data, const llm_reference *ref
     free(infos);
 }
 
-/* How many of these rivals, one at least, go in the next heat. */
-static size_t heat_size(const runner *run, const outcome *results, size_t count) {
-    if (run->mode == RUN_CHECKED) {
-        return 1;
-    }
-    const job *work = results->work;
-    double room = 0.8 * run->machine->memory.bytes - contest_shared_bytes(run, work);
+/* How many of these cases, one at least, fit in this share of the memory. */
+static size_t count_fitting(const runner *run, double share, outcome **results, size_t count) {
+    const job *work = results[0]->work;
+    double room = share * run->machine->memory.bytes - contest_shared_bytes(run, work);
     size_t size = 0;
     for (; size < count; size++) {
-        room -= contest_rival_bytes(run, work, results->at, results[size].who);
+        room -= contest_rival_bytes(run, work, results[size]->at, results[size]->who);
         if (room < 0 && size > 0) {
             break;
         }
@@ -161,25 +198,32 @@ static size_t heat_size(const runner *run, const outcome *results, size_t count)
     return size;
 }
 
-void contest_run(runner *run, const llm_data *data, outcome *results) {
-    const size_t count = results->work->rival_count;
+/* How many cases, from `first` on, go in the next heat: all the layers where memory is plentiful,
+ * else one layer's rivals, or as many of them as fit. */
+static size_t heat_size(const runner *run, outcome **results, size_t first, size_t count) {
+    if (run->mode == RUN_CHECKED) {
+        return 1;
+    }
+    if (first == 0 && count_fitting(run, 0.4, results, count) == count) {
+        return count;
+    }
+    const size_t rivals = results[0]->work->rival_count;
+    return count_fitting(run, 0.8, results + first, rivals - first % rivals);
+}
+
+void contest_run(runner *run, const llm_data *data, outcome **results, size_t count) {
     const double share = run->share;
+    referee judge = {.data = data};
     show_progress(run, 0);
-    llm_reference *reference = data ? llm_reference_create(data, results->at.layer) : NULL;
-    if (!reference) {
-        for (size_t i = 0; i < count; i++) {
-            outcome_mark(&results[i], CASE_FAILED, "out of memory for the data");
-        }
-        return;
-    }
     for (size_t first = 0, size; first < count; first += size) {
-        size = heat_size(run, results + first, count - first);
+        size = heat_size(run, results, first, count);
         run->share = share * (double)size / (double)count;
-        run_heat(run, data, reference, results + first, size);
+        run_heat(run, &judge, results + first, size);
         run->done += run->share;
-        for (size_t i = first; i < first + size && size < count && run->mode != RUN_CHECKED; i++) {
-            outcome_add_note(&results[i], "too little memory to time all rivals in shared rounds");
+        const bool apart = size < results[0]->work->rival_count && run->mode != RUN_CHECKED;
+        for (size_t i = first; apart && i < first + size; i++) {
+            outcome_add_note(results[i], "too little memory to time all rivals in shared rounds");
         }
     }
-    llm_reference_destroy(reference);
+    referee_close(&judge);
 }

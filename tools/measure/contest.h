@@ -1,4 +1,4 @@
-/* One stage of one job: its rivals are checked, and then timed in shared rounds. For runner.c. */
+/* One job's cases are checked, and then timed in shared rounds. For runner.c. */
 #pragma once
 
 #include "tools/measure/runner.h"
@@ -9,5 +9,5 @@ llm_setup contest_setup(const runner *run, int threads);
 double contest_shared_bytes(const runner *run, const job *work);
 double contest_rival_bytes(const runner *run, const job *work, stage at, const rival *who);
 
-/* `results` come from outcome_new, one for each rival. */
-void contest_run(runner *run, const llm_data *data, outcome *results);
+/* `results` come from outcome_new, stage by stage, with all the rivals of each. */
+void contest_run(runner *run, const llm_data *data, outcome **results, size_t count);

@@ -5,7 +5,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-/* A longer call refills the caches in a negligible part of its time, and needs no warm-up. */
+/* A longer call, on operands that no cache can hold, gains nothing from a warm-up. */
 #define LONG_CALL_SECONDS 0.05
 /* A hot sample is a batch of calls, which the clock's own cost does not disturb. */
 enum { SAMPLES_IN_BUDGET = 200, MOST_CALLS_IN_SAMPLE = 1 << 20, MOST_ROUNDS = 1 << 20 };
@@ -21,36 +21,66 @@ static double time_calls(const rounds_rig *rig, entrant *runner, size_t calls) {
     return seconds;
 }
 
-double rounds_call(const rounds_rig *rig, llm_layer layer, entrant *runner) {
-    if (layer != LLM_KERNEL) {
+double rounds_call(const rounds_rig *rig, entrant *runner) {
+    if (runner->layer != LLM_KERNEL) {
         runner->provider->refresh(runner->prepared);
     }
     return time_calls(rig, runner, 1);
 }
 
-static double sample_hot(const rounds_rig *rig, const rounds_plan *plan, entrant *runner) {
+static double sample_hot(const rounds_rig *rig, double budget, entrant *runner) {
     /* A rival, or the bandwidth loop, has had the caches since this entrant's last turn. */
-    if (runner->call_seconds < LONG_CALL_SECONDS) {
-        rounds_call(rig, plan->layer, runner);
+    if (runner->cacheable || runner->call_seconds < LONG_CALL_SECONDS) {
+        rounds_call(rig, runner);
     }
-    const double fit = plan->seconds / SAMPLES_IN_BUDGET / runner->call_seconds;
+    const double fit = budget / SAMPLES_IN_BUDGET / runner->call_seconds;
     const size_t calls = (size_t)fmin(fmax(fit, 1), MOST_CALLS_IN_SAMPLE);
-    if (plan->layer == LLM_KERNEL) {
+    if (runner->layer == LLM_KERNEL) {
         return time_calls(rig, runner, calls);
     }
     double total = 0;
     for (size_t call = 0; call < calls && runner->status == LLM_OK; call++) {
-        total += rounds_call(rig, plan->layer, runner);
+        total += rounds_call(rig, runner);
     }
     return total / (double)calls;
 }
 
-static double sample(const rounds_rig *rig, const rounds_plan *plan, entrant *runner) {
-    if (!plan->cold) {
-        return sample_hot(rig, plan, runner);
+static double sample(const rounds_rig *rig, double budget, entrant *runner) {
+    if (!runner->cold) {
+        return sample_hot(rig, budget, runner);
     }
     rig->flush(runner->info->cold, runner->info->cold_count);
-    return rounds_call(rig, plan->layer, runner);
+    return rounds_call(rig, runner);
+}
+
+/* How many of these, from the first on, are rivals. */
+static size_t count_rivals(const entrant *entrants, size_t count) {
+    size_t rivals = 1;
+    while (rivals < count && entrants[rivals].layer == entrants->layer &&
+           entrants[rivals].cold == entrants->cold) {
+        rivals++;
+    }
+    return rivals;
+}
+
+/* Returns how many are still in the race. */
+static size_t run_round(const rounds_rig *rig, double budget, size_t round, entrant *entrants,
+                        size_t count, double **samples) {
+    size_t left = 0;
+    for (size_t first = 0, rivals; first < count; first += rivals) {
+        rivals = count_rivals(entrants + first, count - first);
+        for (size_t turn = 0; turn < rivals; turn++) {
+            const size_t i = first + (round + turn) % rivals;
+            entrant *runner = &entrants[i];
+            if (runner->status == LLM_OK) {
+                const double seconds = sample(rig, budget, runner);
+                samples[i] = must_grow(samples[i], runner->samples, sizeof(double));
+                samples[i][runner->samples++] = seconds;
+                left += runner->status == LLM_OK;
+            }
+        }
+    }
+    return left;
 }
 
 /* Rounds go on until the budget is spent, and a little longer if that lets every entrant have gone
@@ -61,26 +91,17 @@ static bool enough(size_t rounds, size_t count, double spent_share) {
            (rounds >= LEAST_ROUNDS && spent_share >= (balanced ? 1 : 1.25));
 }
 
-void rounds_run(const rounds_rig *rig, const rounds_plan *plan, entrant *entrants, size_t count) {
+void rounds_run(const rounds_rig *rig, double seconds, entrant *entrants, size_t count) {
     double **samples = must_allocate(count, sizeof *samples);
     double spent = 0, spent_share = 0;
     size_t left = count;
-    for (size_t round = 0; left && !enough(round, count, spent_share); round++) {
+    const size_t rivals = count_rivals(entrants, count);
+    for (size_t round = 0; left && !enough(round, rivals, spent_share); round++) {
         rig->between(rig->context, fmin(fmin(spent_share, 1), (double)round / LEAST_ROUNDS));
         const double start = rig->now();
-        left = 0;
-        for (size_t turn = 0; turn < count; turn++) {
-            const size_t i = (round + turn) % count;
-            entrant *runner = &entrants[i];
-            if (runner->status == LLM_OK) {
-                const double seconds = sample(rig, plan, runner);
-                samples[i] = must_grow(samples[i], runner->samples, sizeof(double));
-                samples[i][runner->samples++] = seconds;
-                left += runner->status == LLM_OK;
-            }
-        }
+        left = run_round(rig, seconds, round, entrants, count, samples);
         spent += rig->now() - start;
-        spent_share = plan->seconds > 0 ? spent / (plan->seconds * (double)count) : INFINITY;
+        spent_share = seconds > 0 ? spent / (seconds * (double)count) : INFINITY;
     }
     rig->between(rig->context, 1);
     for (size_t i = 0; i < count; i++) {

@@ -1,4 +1,4 @@
-/* Times rivals turn about, so that a change in the machine touches them all alike. */
+/* Times cases turn about, so that a change in the machine touches them all alike. */
 #pragma once
 
 #include "llm_tasks/provider.h"
@@ -13,12 +13,6 @@ typedef struct {
     void *context;
 } rounds_rig;
 
-typedef struct {
-    llm_layer layer;
-    bool cold;
-    double seconds; /* the budget of each entrant */
-} rounds_plan;
-
 enum { LEAST_ROUNDS = 3 };
 
 /* A case that has been prepared, and has run once. */
@@ -26,6 +20,9 @@ typedef struct {
     const llm_provider *provider;
     void *prepared;
     llm_case_info *info;
+    llm_layer layer;
+    bool cold;
+    bool cacheable;      /* its weights and KV cache fit in the caches */
     double call_seconds; /* the shortest call so far */
 
     /* Set by rounds_run. An entrant that fails leaves, and the others go on. */
@@ -34,7 +31,9 @@ typedef struct {
     size_t samples;
 } entrant;
 
-void rounds_run(const rounds_rig *rig, const rounds_plan *plan, entrant *entrants, size_t count);
+/* Neighbours of one layer and cache are rivals: they run back to back, in an order that rotates.
+ * `seconds` is the budget of each entrant. */
+void rounds_run(const rounds_rig *rig, double seconds, entrant *entrants, size_t count);
 
 /* Writes the activations afresh if the layer has that step, and times one call. */
-double rounds_call(const rounds_rig *rig, llm_layer layer, entrant *runner);
+double rounds_call(const rounds_rig *rig, entrant *runner);

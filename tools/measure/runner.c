@@ -60,9 +60,6 @@ double runner_bytes(const runner *run, const job *work) {
 /* A guess at the seconds that a stage takes, of which only the ratios matter. */
 static double stage_effort(const runner *run, const roof_reading *limits, const job *work,
                            stage at) {
-    if (job_is_sum(work, at)) {
-        return 0;
-    }
     const outcome unrun = outcome_new(work, at, NULL);
     if (run->mode != RUN_TIMED) {
         return (1e6 + (double)unrun.count.flops) * (double)work->rival_count;
@@ -180,19 +177,27 @@ static void add_up_block(const job *work, const block_parts *parts, outcome *res
     }
 }
 
-static label step_label(const job *work, stage at) {
-    const llm_problem *problem = &work->problem;
-    return label_of("%s %s %s", problem->format->name, llm_task_name(problem->task),
-                    llm_layer_name(at.layer));
+static double step_effort(const runner *run, const roof_reading *limits, const step *now) {
+    double effort = 0;
+    for (size_t i = 0; i < now->work.stage_count; i++) {
+        const stage at = now->work.stages[i];
+        effort += is_needed(now, at) ? stage_effort(run, limits, &now->work, at) : 0;
+    }
+    return effort;
 }
 
-static outcome *run_step(runner *run, const step *now, const roof_reading *guess, double total) {
+static outcome *run_step(runner *run, const step *now) {
     const job *work = &now->work;
     const size_t count = work->stage_count * work->rival_count;
     outcome *results = must_allocate(count, sizeof *results);
+    outcome **needed = must_allocate(count, sizeof(outcome *));
+    size_t needed_count = 0;
     for (size_t i = 0; i < count; i++) {
         results[i] = outcome_new(work, work->stages[i / work->rival_count],
                                  &work->rivals[i % work->rival_count]);
+        if (is_needed(now, results[i].at)) {
+            needed[needed_count++] = &results[i];
+        }
     }
     runner_use_threads(run, work->threads);
     if (run->limits) {
@@ -200,14 +205,13 @@ static outcome *run_step(runner *run, const step *now, const roof_reading *guess
     }
     const llm_setup setup = contest_setup(run, work->threads);
     llm_data *data = NULL;
-    for (size_t i = 0; i < work->stage_count; i++) {
-        if (is_needed(now, work->stages[i])) {
-            data = data ? data : llm_data_create(&work->problem, &setup, run->seed);
-            run->step = step_label(work, work->stages[i]);
-            run->share = stage_effort(run, guess, work, work->stages[i]) / total;
-            contest_run(run, data, results + i * work->rival_count);
-        }
+    if (needed_count) {
+        data = llm_data_create(&work->problem, &setup, run->seed);
+        run->step =
+            label_of("%s %s", work->problem.format->name, llm_task_name(work->problem.task));
+        contest_run(run, data, needed, needed_count);
     }
+    free(needed);
     if (run->limits) {
         close_window(run, results, count);
     }
@@ -227,10 +231,7 @@ void runner_run(runner *run, const job *jobs, size_t job_count) {
     }
     double total = 0;
     for (const step *now = steps; now < steps + count; now++) {
-        for (size_t i = 0; i < now->work.stage_count; i++) {
-            const stage at = now->work.stages[i];
-            total += is_needed(now, at) ? stage_effort(run, &guess, &now->work, at) : 0;
-        }
+        total += step_effort(run, &guess, now);
     }
     block_parts parts = {0};
     for (const step *now = steps; now < steps + count; now++) {
@@ -238,7 +239,8 @@ void runner_run(runner *run, const job *jobs, size_t job_count) {
         if (run->hooks.proceed && !run->hooks.proceed(run->hooks.context, work)) {
             break;
         }
-        outcome *results = run_step(run, now, &guess, total);
+        run->share = step_effort(run, &guess, now) / total;
+        outcome *results = run_step(run, now);
         if (has_sum(work)) {
             add_up_block(work, &parts, results);
         }
