@@ -32,7 +32,8 @@ def _check_writable(output: Path) -> None:
 def _run(words: list[str]) -> int:
     chosen, rest = options.parse(words)
     outputs = [*chosen.fetch, *arguments.outputs(rest)]
-    for output in outputs:
+    trace = chosen.trace.absolute() if chosen.trace else None
+    for output in [*outputs, trace] if trace else outputs:
         _check_writable(output)
     supplied = {name: path for name in provision.INGREDIENTS if (path := getattr(chosen, name))}
     emulator = provision.provide(supplied)
@@ -40,7 +41,7 @@ def _run(words: list[str]) -> int:
 
     inputs = [program, *chosen.file, *arguments.inputs(rest)]
     work = job.Job([str(program), *rest], dict(chosen.env), inputs, outputs)
-    computer = machine.Machine(chosen.cpu, chosen.memory, chosen.timeout)
+    computer = machine.Machine(chosen.cpu, chosen.memory, chosen.timeout, trace)
     try:
         files = job.file_system(work, emulator)
     except PermissionError as error:

@@ -71,6 +71,7 @@ class Machine:
     cpu: str
     memory_mb: int
     timeout: float
+    trace: Path | None = None  # Turns the tracer on, which then has our standard input.
 
 
 def _prepare(folder: Path, machine: Machine, emulator: Emulator, initrd: Initrd) -> None:
@@ -147,7 +148,8 @@ def run(machine: Machine, emulator: Emulator, initrd: Initrd) -> tuple[int, byte
             bochs = subprocess.Popen(
                 [emulator.bochs, "-q", "-f", "bochsrc"],
                 cwd=folder,
-                stdin=subprocess.DEVNULL,
+                env={**os.environ, "AMX_MFU_TRACE": str(machine.trace or "")},
+                stdin=None if machine.trace else subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=messages,
                 start_new_session=True,  # Bochs takes Ctrl-C for a fault of its own.

@@ -82,6 +82,7 @@ def _parser() -> tuple[_Parser, set[str]]:
         add("--file", type=_input, action="append", metavar="PATH", help="copy this in"),
         add("--fetch", type=_path, action="append", metavar="PATH", help="bring this back"),
         add("--env", type=_variable, action="append", metavar="NAME=VALUE", help="set this"),
+        add("--trace", type=_path, metavar="FILE", help="let the program record its instructions"),
         add("--source", type=_file, metavar="TARBALL", help="off Debian: Bochs's source"),
         add("--linux", type=_file, metavar="VMLINUZ", help="off Debian: the guest's kernel"),
         add("--busybox", type=_file, metavar="PATH", help="off Debian: a static BusyBox"),

@@ -71,14 +71,19 @@ def _gather(store: Store, supplied: dict[str, Path]) -> None:
             (folder / name).replace(store.folder / name)
 
 
+def bochs_changes() -> list[Path]:
+    """Return all that makes our Bochs differ from Debian's source."""
+    return [*sorted((_CODE / "patches").glob("*.patch")), _CODE / "tracer.cc", _CODE / "tracer.h"]
+
+
 def provide(supplied: dict[str, Path]) -> Emulator:
     """Return the emulator. Supplied ingredients replace Debian's, for later runs too."""
     store = Store(ROOT / ".deps/emulator")
     _gather(store, supplied)
-    patches = sorted((_CODE / "patches").glob("*.patch"))
+    source = store.folder / "source"
     options = " ".join(recipes.BOCHS_OPTIONS)
     return Emulator(
-        bochs=store.built(recipes.bochs, store.folder / "source", *patches, options=options),
+        bochs=store.built(recipes.bochs, source, *bochs_changes(), options=options),
         firmware=store.built(recipes.firmware, _CODE / "firmware.S"),
         kernel=store.built(recipes.kernel, store.folder / "linux"),
         relay=store.built(recipes.relay, _CODE / "relay.c"),

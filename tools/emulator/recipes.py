@@ -42,13 +42,16 @@ def apply_patch(patch: Path, source: Path) -> None:
     run("patch", "--strip=1", "--fuzz=0", "--forward", "--batch", "--input", patch, folder=source)
 
 
-def bochs(folder: Path, tarball: Path, *patches: Path) -> Path:
-    """Build Bochs with our fixes."""
+def bochs(folder: Path, tarball: Path, *changes: Path) -> Path:
+    """Build Bochs with our changes: patches, and files for its folder cpu."""
     _ensure_tools()
     report("building Bochs, which takes a minute or two")
     run("tar", "--no-same-owner", "--strip-components=1", "-xf", tarball, folder=folder)
-    for patch in patches:
-        apply_patch(patch, folder)
+    for change in changes:
+        if change.suffix == ".patch":
+            apply_patch(change, folder)
+        else:
+            shutil.copy(change, folder / "cpu")
     run("./configure", *BOCHS_OPTIONS, folder=folder)
     run("make", f"-j{len(os.sched_getaffinity(0))}", "bochs", folder=folder)
     return folder / "bochs"
