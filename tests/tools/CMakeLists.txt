@@ -10,10 +10,10 @@ target_link_libraries(amx-mfu-faulty PRIVATE amx_mfu_tools)
 
 find_package(Python3 3.9 COMPONENTS Interpreter)
 if(Python3_FOUND)
-    foreach(name results input)
-        add_test(NAME tools_command_${name}
-                 COMMAND Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/test_command_${name}.py")
-        set_tests_properties(tools_command_${name} PROPERTIES LABELS tools TIMEOUT 600 ENVIRONMENT
+    foreach(name command_results command_input targets)
+        add_test(NAME tools_${name}
+                 COMMAND Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/test_${name}.py")
+        set_tests_properties(tools_${name} PROPERTIES LABELS tools TIMEOUT 600 ENVIRONMENT
             "AMX_MFU=$<TARGET_FILE:amx-mfu>;AMX_MFU_FAULTY=$<TARGET_FILE:amx-mfu-faulty>")
     endforeach()
 endif()
