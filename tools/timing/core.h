@@ -27,7 +27,7 @@ typedef struct {
 typedef struct {
     duration product, product_rest; /* the second is the latency beyond the first */
     duration load, stream, load_to_use, load_to_retire, decompress, conflict;
-    duration store, store_row, store_rest, store_to_load, zero;
+    duration store, store_row, store_rest, zero;
     unsigned slots;
 } tile_costs;
 
@@ -42,7 +42,6 @@ struct timing_core {
     moment committed; /* the latest store has reached L1 */
 
     moment loads_free, streams_free, stores_free, decompressor_free;
-    moment loads_allowed; /* after the latest tile store */
     tile_state tiles[TIMING_TILES];
 
     port ports[3];

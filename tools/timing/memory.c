@@ -9,7 +9,9 @@ bool memory_start(memory_system *memory, const timing_machine *machine, int acti
     memory->l1_ways = machine->l1_ways;
     memory->fill_count = machine->l1_misses;
     memory->read_line = cycles(LINE_BYTES / machine->l2_bytes_per_cycle);
-    memory->write_line = cycles(LINE_BYTES / machine->l2_write_bytes_per_cycle);
+    /* A store that misses reads its line first, and the measured rate of stores includes that. */
+    memory->write_line =
+        later(0, cycles(LINE_BYTES / machine->l2_write_bytes_per_cycle) - memory->read_line);
     memory->l2_latency = cycles(machine->l2_latency);
     memory->walk = cycles(machine->walk_cycles);
     memory->tlb_mask = tlb_sets - 1;
@@ -76,7 +78,7 @@ TIMING_INLINE moment ask_l2(memory_system *memory, uint64_t line, request *asked
     cache_set *set = l2->page_sets + line % PAGE_LINES;
     const int way = set_find(set, line);
     moment there = 0;
-    duration taken = prefetch || asked->overwrites ? 0 : memory->read_line + asked->conflict;
+    duration taken = memory->read_line + asked->conflict;
     if (way >= 0 && !has_way(set->early, way)) {
         set_touch(set, way);
         memory->path_free = at;

@@ -38,8 +38,7 @@ typedef struct {
     moment at; /* moves on while it waits for a fill buffer or the path */
     duration conflict;
     unsigned site;
-    bool streaming;  /* the line enters L1 as the next to leave */
-    bool overwrites; /* a store of the whole line, which needs no data from L2 */
+    bool streaming; /* the line enters L1 as the next to leave */
 } request;
 
 /* `memory` starts zeroed, and must be freed even if this fails. */

@@ -24,7 +24,6 @@ tile_costs tile_costs_of(const timing_machine *m) {
         .store = cycles(m->tile_store_cycles),
         .store_row = cycles(m->tile_store_cycles / AMX_TILE_ROWS),
         .store_rest = cycles(fmax(0, m->tile_store_latency - m->tile_store_cycles)),
-        .store_to_load = cycles(m->store_to_load_cycles),
         .zero = cycles(m->tile_zero_latency),
         .slots = m->tile_slots,
     };
@@ -78,11 +77,12 @@ static moment dispatch_transfer(timing_core *core, unsigned slots, timing_stall 
 void run_tile_load(timing_core *core, const timing_event *event) {
     const tile_costs *costs = &core->costs;
     const unsigned slots = costs->slots, site = event->site % TIMING_SITES;
+    tile_state *tile = &core->tiles[event->tile % TIMING_TILES];
     uint64_t lines[MOST_LINES];
     const size_t count = list_lines(event, lines);
 
     moment start = dispatch_transfer(core, slots, TIMING_STALL_L1, site);
-    start = later(start, later(core->loads_free, core->loads_allowed));
+    start = later(start, later(core->loads_free, tile->stored));
     if (event->streaming) {
         start = later(start, core->streams_free);
         core->streams_free = blame(start + for_lines(costs->stream, count), TIMING_STALL_L1, site);
@@ -110,7 +110,6 @@ void run_tile_load(timing_core *core, const timing_event *event) {
         core->decompressor_free = blame(read, TIMING_STALL_VECTOR, site);
     }
 
-    tile_state *tile = &core->tiles[event->tile % TIMING_TILES];
     tile->begun = start;
     tile->value = tile->summand = read + costs->load_to_use;
     window_add(&core->scheduler, slots, asked.at);
@@ -129,7 +128,6 @@ void run_tile_store(timing_core *core, const timing_event *event) {
     moment start = dispatch_transfer(core, slots, TIMING_STALL_STORE, site);
     start = blame(later(start, later(core->stores_free, tile->value)), TIMING_STALL_STORE, site);
     core->stores_free = start + for_lines(costs->store, count);
-    core->loads_allowed = core->stores_free + costs->store_to_load;
     tile->stored = core->stores_free;
     tile->summand = later(tile->summand, tile->stored);
 
@@ -137,7 +135,6 @@ void run_tile_store(timing_core *core, const timing_event *event) {
     moment committed = start + costs->store_rest;
     committed = later(committed, later(core->committed, core->retired));
     request asked = request_for(core, event, start);
-    asked.overwrites = count * LINE_BYTES == (size_t)event->rows * event->bytes;
     for (size_t i = 0; i < count; i++) {
         const l1_line line = memory_get(&core->memory, lines[i], &asked);
         committed = later(committed + costs->store_row, line.set->visible[line.way]);

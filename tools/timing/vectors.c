@@ -150,8 +150,7 @@ TIMING_INLINE moment commit(timing_core *core, const timing_event *event, moment
                                 site);
     }
     for (uint64_t number = first; number < end; number++) {
-        request asked = {
-            .at = at, .site = site, .overwrites = end - first == 1 && event->bytes == LINE_BYTES};
+        request asked = {.at = at, .site = site};
         const l1_line line = memory_get(&core->memory, number, &asked);
         committed = later(committed + turn, line.set->visible[line.way]);
         line.set->ready[line.way] = data + FORWARD_LATENCY * CYCLE;

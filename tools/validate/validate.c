@@ -122,5 +122,5 @@ validation_error validation_summary(const validation *in, const char *name) {
 
 validation_error validation_shipped(void) {
     return (validation_error){
-        .rows = 76, .median = 0.019, .ninth_decile = 0.083, .worst = 0.276, .within_15 = 0.961};
+        .rows = 76, .median = 0.017, .ninth_decile = 0.075, .worst = 0.276, .within_15 = 0.961};
 }
