@@ -3,7 +3,7 @@ if(NOT TARGET OpenMP::OpenMP_C)
 endif()
 
 # One binary runs on any x86-64, so only these files get instruction-set flags: NAME.vec.c is
-# compiled once for each back end, and NAME.tile.c for the two that have tiles.
+# compiled once for each back end, and NAME.tile.c for those that have tiles.
 file(GLOB plain_sources CONFIGURE_DEPENDS */*.c)
 file(GLOB vector_sources CONFIGURE_DEPENDS */*.vec.c)
 file(GLOB tile_sources CONFIGURE_DEPENDS */*.tile.c)
@@ -43,3 +43,5 @@ amx_add_backend(avx2 FLAGS ${avx2})
 amx_add_backend(avx512 FLAGS ${avx512})
 amx_add_backend(avx512bf16 FLAGS ${avx512} -mavx512bf16 SOURCES ${tile_sources})
 amx_add_backend(model SOURCES ${tile_sources})
+# The tile model again, with no data in its vectors and tiles.
+amx_add_backend(dry SOURCES ${tile_sources} FLAGS -DAMX_BACKEND_MODEL)

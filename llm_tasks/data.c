@@ -33,6 +33,7 @@ typedef struct {
     llm_data data;
     llm_arena arena;
     uint64_t seed;
+    bool dry; /* nothing reads the values */
 } builder;
 
 static uint64_t stream(const builder *b, unsigned index) {
@@ -57,8 +58,8 @@ static void fill_bytes(uint64_t key, void *bytes, size_t count) {
 /* Rows of uniform values, each with its own RMS near `rms`. */
 static amx_bf16 *bf16_rows(builder *b, uint64_t key, size_t rows, size_t columns, float rms) {
     amx_bf16 *values = llm_arena_take(&b->arena, rows * columns * sizeof *values);
-    if (!values) {
-        return NULL;
+    if (!values || b->dry) {
+        return values;
     }
 #pragma omp parallel for
     for (size_t r = 0; r < rows; r++) {
@@ -81,8 +82,8 @@ static amx_bf16 *bf16_rows(builder *b, uint64_t key, size_t rows, size_t columns
 static uint8_t *byte_rows(builder *b, uint64_t key, size_t rows, size_t columns, uint8_t mask,
                           uint8_t from, uint8_t to) {
     uint8_t *values = llm_arena_take(&b->arena, rows * columns);
-    if (!values) {
-        return NULL;
+    if (!values || b->dry) {
+        return values;
     }
 #pragma omp parallel for
     for (size_t r = 0; r < rows; r++) {
@@ -111,8 +112,9 @@ static void *group_scales(builder *b, uint64_t key, size_t count, float rms) {
     bool mx = format->weights == AMX_FORMAT_MXFP4;
     float code_rms = mx ? E2M1_RMS : format->zero_points ? INT4_WITH_ZEROS_RMS : INT4_RMS;
     void *scales = llm_arena_take(&b->arena, count * (mx ? 1 : sizeof(amx_bf16)));
-    if (!scales) {
-        return NULL;
+    if (!scales || b->dry) {
+        /* The range of these scales chooses the decoder. */
+        return scales && mx ? memset(scales, E8M0_BIAS, count) : scales;
     }
 #pragma omp parallel for
     for (size_t i = 0; i < count; i++) {
@@ -151,7 +153,7 @@ static void make_weights(builder *b, const llm_gemm *gemm) {
     }
     if (format->zero_points) {
         weights->zeros = byte_rows(b, llm_random(key, 2), n, groups, 7, 0, 0);
-        for (size_t i = 0; weights->zeros && i < n * groups; i++) {
+        for (size_t i = 0; weights->zeros && !b->dry && i < n * groups; i++) {
             weights->zeros[i] += 4; /* near the middle, as those of trained weights are */
         }
     }
@@ -189,7 +191,7 @@ static void make_rope_tables(builder *b) {
     size_t half = problem->model->head_dim / 2, positions = problem->context + problem->tokens;
     float *cosines = llm_arena_take(&b->arena, positions * half * sizeof(float));
     float *sines = llm_arena_take(&b->arena, positions * half * sizeof(float));
-    for (size_t i = 0; cosines && sines && i < half; i++) {
+    for (size_t i = 0; cosines && sines && !b->dry && i < half; i++) {
         double frequency = pow(problem->model->rope_theta, -(double)i / (double)half);
         for (size_t p = 0; p < positions; p++) {
             cosines[p * half + i] = (float)cos((double)p * frequency);
@@ -258,7 +260,8 @@ llm_data *llm_data_create(const llm_problem *problem, const llm_setup *setup, ui
     }
     *b = (builder){.data = {.problem = *problem, .quantized = quantized, .owned = b},
                    .arena = {.allocator = setup->allocator},
-                   .seed = seed};
+                   .seed = seed,
+                   .dry = setup->dry.on};
     llm_gemm gemms[LLM_MAX_GEMMS];
     size_t count = llm_gemms(problem, gemms);
     for (size_t i = 0; i < count; i++) {

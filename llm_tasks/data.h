@@ -19,6 +19,10 @@ typedef struct {
     const char *kernel;      /* for a provider that has variants; NULL for its default */
     const llm_param *params; /* likewise */
     size_t param_count;
+    /* For a prediction, which only the native provider can give: the data is left unwritten, and a
+     * run is reported to the tile model's observer as it would go on a core with these caches. */
+    amx_dry_run dry;
+    size_t l1_bytes, l2_bytes;
 } llm_setup;
 
 /* One MatMul's plain row-major activations, m rows of k, for the kernel and op layers. */

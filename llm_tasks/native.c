@@ -3,7 +3,6 @@
 
 #include "llm_tasks/afresh.h"
 
-#include <omp.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -55,7 +54,10 @@ static amx_status build(native_case *c, const llm_setup *setup) {
     amx_engine_options options = {.isa = setup->isa,
                                   .kernel = setup->kernel,
                                   .threads = setup->threads,
-                                  .allocator = setup->allocator};
+                                  .l1_bytes = setup->l1_bytes,
+                                  .l2_bytes = setup->l2_bytes,
+                                  .allocator = setup->allocator,
+                                  .dry = setup->dry};
     NATIVE_TRY(amx_engine_create(&options, &c->engine));
     for (size_t i = 0; i < setup->param_count; i++) {
         NATIVE_TRY(amx_engine_set(c->engine, setup->params[i].name, setup->params[i].value));
@@ -96,8 +98,11 @@ static llm_status prepare(const llm_data *data, llm_layer layer, const llm_setup
     if (c == NULL) {
         return explain(AMX_ERROR_MEMORY, info);
     }
-    *c = (native_case){
-        .data = data, .layer = layer, .info = info, .arena = {.allocator = setup->allocator}};
+    *c = (native_case){.data = data,
+                       .layer = layer,
+                       .info = info,
+                       .dry = setup->dry.on,
+                       .arena = {.allocator = setup->allocator}};
     llm_status status = explain(build(c, setup), info);
     if (status != LLM_OK) {
         destroy(c);
@@ -112,7 +117,12 @@ static llm_status prepare(const llm_data *data, llm_layer layer, const llm_setup
 static void refresh(void *prepared) {
     const native_case *c = prepared;
     for (size_t i = 0; i < c->copy_count; i++) {
-        llm_write_afresh(c->copies[i].to, c->copies[i].from, c->copies[i].bytes);
+        const native_copy *copy = &c->copies[i];
+        if (c->dry) {
+            llm_report_afresh(c->engine, copy->to, copy->bytes);
+        } else {
+            llm_write_afresh(copy->to, copy->from, copy->bytes);
+        }
     }
 }
 
@@ -152,23 +162,29 @@ static amx_status run_operators(const native_case *c, const amx_team *team) {
     return amx_mlp_run(c->mlp, &c->mlp_input, &c->mlp_weights, &c->mlp_output, team);
 }
 
+typedef struct {
+    const native_case *c;
+    llm_case_info *info;
+    llm_status status;
+} shared_run;
+
+static void run_member(void *argument, const amx_team *team) {
+    shared_run *all = argument;
+    amx_status mine = run_operators(all->c, team);
+    if (mine != AMX_OK) {
+#pragma omp critical
+        all->status = explain(mine, all->info);
+    }
+}
+
 static llm_status run(void *prepared, llm_case_info *info) {
     const native_case *c = prepared;
-    int threads = amx_engine_threads(c->engine);
     if (c->data->problem.task != LLM_BLOCK || !amx_engine_get(c->engine, "fuse_region", 1)) {
         return explain(run_operators(c, NULL), info);
     }
-    llm_status status = LLM_OK;
-#pragma omp parallel num_threads(threads) if (threads > 1)
-    {
-        amx_team team = {.index = omp_get_thread_num(), .count = omp_get_num_threads()};
-        amx_status mine = run_operators(c, &team);
-        if (mine != AMX_OK) {
-#pragma omp critical
-            status = explain(mine, info);
-        }
-    }
-    return status;
+    shared_run all = {c, info, LLM_OK};
+    amx_status status = amx_engine_parallel(c->engine, run_member, &all);
+    return all.status != LLM_OK ? all.status : explain(status, info);
 }
 
 /* Widens BF16 values that lie at the start of their own buffer. */

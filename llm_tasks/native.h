@@ -23,6 +23,7 @@ typedef struct {
     const llm_data *data;
     llm_layer layer;
     llm_case_info *info; /* only while it is being prepared */
+    bool dry;
     amx_engine *engine;
     llm_arena arena;
 

@@ -50,7 +50,7 @@ static amx_status fill_cache(native_case *c, amx_kv_side side, amx_bf16 *all, si
     size_t width = problem->model->kv_heads * problem->model->head_dim;
     size_t capacity = problem->context + problem->tokens;
     amx_matrix rows = {.data = all, .rows = problem->batch * tokens, .columns = width};
-    if (all == NULL || tokens == 0) {
+    if (all == NULL || tokens == 0 || c->dry) {
         return AMX_OK;
     }
     llm_arena temporary = {.allocator = c->arena.allocator};

@@ -13,9 +13,9 @@ static amx_status pack_bare(native_case *c, amx_plain_weights plain, amx_weights
                            .rows = plain.n,
                            .columns = plain.k};
     expanded.data = llm_arena_take(&temporary, plain.n * plain.k * amx_type_size(expanded.type));
-    amx_status status = expanded.data != NULL
-                            ? amx_rows_dequantize(c->engine, &plain, &expanded, NULL)
-                            : AMX_ERROR_MEMORY;
+    amx_status status = expanded.data == NULL ? AMX_ERROR_MEMORY
+                        : c->dry              ? AMX_OK
+                                 : amx_rows_dequantize(c->engine, &plain, &expanded, NULL);
     if (status == AMX_OK) {
         plain = (amx_plain_weights){
             .format = compute, .n = plain.n, .k = plain.k, .values = expanded.data};

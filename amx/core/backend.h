@@ -29,4 +29,4 @@ typedef struct amx_backend {
 } amx_backend;
 
 extern const amx_backend amx_backend_generic, amx_backend_avx2, amx_backend_avx512,
-    amx_backend_avx512bf16, amx_backend_model;
+    amx_backend_avx512bf16, amx_backend_model, amx_backend_dry;

@@ -80,7 +80,8 @@ static amx_status choose_unit(const amx_engine_options *options, amx_engine *eng
         }
     }
     engine->isa = on_model ? AMX_ISA_MODEL : engine->unit;
-    engine->backend = backend_for(engine->isa, engine->features);
+    engine->backend =
+        options->dry.on ? &amx_backend_dry : backend_for(engine->isa, engine->features);
     return AMX_OK;
 }
 
@@ -97,8 +98,12 @@ amx_status amx_engine_create(const amx_engine_options *options, amx_engine **eng
     if ((options->allocator.allocate == NULL) != (options->allocator.release == NULL)) {
         return amx_refuse("an allocator needs both of its functions");
     }
+    if (options->dry.on ? options->isa != AMX_ISA_MODEL : options->dry.proposals != 0) {
+        return amx_refuse("a dry run needs the tile model, and proposed hardware needs a dry run");
+    }
     amx_engine made = {.threads = options->threads ? options->threads : omp_get_max_threads(),
-                       .allocator = options->allocator};
+                       .allocator = options->allocator,
+                       .dry = options->dry};
     AMX_TRY(choose_unit(options, &made));
     /* The model blocks as a Xeon would, whatever it runs on. */
     bool on_model = made.isa == AMX_ISA_MODEL;

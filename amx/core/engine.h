@@ -25,6 +25,7 @@ struct amx_engine {
     int threads;
     amx_caches caches;
     amx_allocator allocator;
+    amx_dry_run dry;
     long params[PARAM_COUNT]; /* -1 where not set */
 };
 

@@ -27,7 +27,7 @@ amx_status amx_allocate(const amx_engine *engine, size_t bytes, amx_memory *memo
 
 amx_status amx_allocate_zeroed(const amx_engine *engine, size_t bytes, amx_memory *memory) {
     AMX_TRY(amx_allocate(engine, bytes, memory));
-    if (memory->data != NULL) {
+    if (memory->data != NULL && !engine->dry.on) {
         memset(memory->data, 0, memory->bytes);
     }
     return AMX_OK;

@@ -1,7 +1,7 @@
 /* Running an operator on a team of threads. */
 #include "core/engine.h"
+#include "isa/observer.h"
 
-#include <amx/model.h>
 #include <omp.h>
 
 void amx_team_barrier(const amx_team *team) {
@@ -22,14 +22,34 @@ static bool run_member(const amx_engine *engine, const amx_team *team,
     bool on_model = engine->isa == AMX_ISA_MODEL;
     if (on_model) {
         amx_model_take_fault();
+        amx_dry_propose(engine->dry.proposals);
     }
     body(argument, team);
     return !on_model || amx_model_take_fault() == AMX_FAULT_NONE;
 }
 
+static void wait_for_nobody(void *context) { (void)context; }
+
+/* Runs only the thread that is being observed. */
+static void run_dry(const amx_engine *engine, bool together, void (*body)(void *, const amx_team *),
+                    void *argument) {
+    const amx_team member = {amx_the_observer.thread, together ? engine->threads : 1,
+                             wait_for_nobody, NULL};
+    if (member.index >= 0 && member.index < member.count) {
+        run_member(engine, &member, body, argument);
+    }
+    if (member.count > 1) {
+        amx_model_report(&(amx_event){.kind = AMX_EVENT_REGION, .site = {__FILE__, __LINE__}});
+    }
+}
+
 amx_status amx_parallel(const amx_engine *engine, const amx_team *team, bool worth_threads,
                         void (*body)(void *argument, const amx_team *team), void *argument) {
     static const amx_team alone = {.count = 1};
+    if (team == NULL && engine->dry.on) {
+        run_dry(engine, worth_threads, body, argument);
+        return AMX_OK;
+    }
     if (team == NULL && (engine->threads == 1 || !worth_threads)) {
         team = &alone;
     }
@@ -51,4 +71,12 @@ amx_status amx_parallel(const amx_engine *engine, const amx_team *team, bool wor
         sound = run_member(engine, team, body, argument);
     }
     return sound ? AMX_OK : amx_fail(AMX_ERROR_UNSUPPORTED, "a tile instruction faulted");
+}
+
+amx_status amx_engine_parallel(const amx_engine *engine,
+                               void (*body)(void *argument, const amx_team *team), void *argument) {
+    if (engine == NULL || body == NULL) {
+        return amx_refuse("a parallel region needs an engine and a body");
+    }
+    return amx_parallel(engine, NULL, true, body, argument);
 }

@@ -146,6 +146,9 @@ static amx_status pack(packing *p, const amx_weights *shape, amx_weights **out) 
     }
     p->weights = weights;
     *out = weights;
+    if (weights->engine->dry.on) {
+        return AMX_OK;
+    }
     return amx_parallel(weights->engine, NULL, weights->panel_bytes > 1 << 16, pack_panels, p);
 }
 

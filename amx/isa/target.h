@@ -11,6 +11,8 @@
 #define BACKEND(name) name##_avx2
 #elif defined(AMX_BACKEND_AVX512)
 #define BACKEND(name) name##_avx512
+#elif defined(AMX_BACKEND_DRY) /* which defines AMX_BACKEND_MODEL too */
+#define BACKEND(name) name##_dry
 #elif defined(AMX_BACKEND_MODEL)
 #define BACKEND(name) name##_model
 #else

@@ -8,7 +8,27 @@
 
 #include <amx/model.h>
 
-#if defined(AMX_BACKEND_MODEL)
+#if defined(AMX_BACKEND_DRY)
+
+#include "isa/observer.h"
+
+#define TILE_SITE ((amx_site){__FILE__, __LINE__})
+#define TILE_MOVE(kind, tile, base, stride, streaming)                                             \
+    amx_dry_move(TILE_SITE, kind, tile, base, stride, streaming)
+
+#define tile_configure(config) ((void)(config), amx_dry_tile(TILE_SITE, AMX_EVENT_CONFIGURE, 0))
+#define tile_release() amx_dry_tile(TILE_SITE, AMX_EVENT_RELEASE, 0)
+#define tile_zero(tile) amx_dry_tile(TILE_SITE, AMX_EVENT_TILE_ZERO, tile)
+#define tile_load(tile, base, stride) TILE_MOVE(AMX_EVENT_TILE_LOAD, tile, base, stride, false)
+#define tile_load_stream(tile, base, stride)                                                       \
+    TILE_MOVE(AMX_EVENT_TILE_LOAD, tile, base, stride, true)
+#define tile_store(tile, base, stride) TILE_MOVE(AMX_EVENT_TILE_STORE, tile, base, stride, false)
+#define tile_dot_bf16(c, a, b) amx_dry_dot(TILE_SITE, AMX_DOT_BF16, c, a, b)
+#define tile_dot_u8s8(c, a, b) amx_dry_dot(TILE_SITE, AMX_DOT_US, c, a, b)
+#define tile_dot_s8s8(c, a, b) amx_dry_dot(TILE_SITE, AMX_DOT_SS, c, a, b)
+#define tile_note_buffer(base, size, layout) ((void)(base), (void)(size), (void)(layout))
+
+#elif defined(AMX_BACKEND_MODEL)
 
 #define TILE_SITE ((amx_site){__FILE__, __LINE__})
 

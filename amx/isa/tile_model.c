@@ -1,4 +1,5 @@
 /* The tile model's state, faults and events. The arithmetic is in tile_products.c. */
+#include "observer.h"
 #include "tile_products.h"
 
 typedef struct {
@@ -8,15 +9,15 @@ typedef struct {
 } tile_state;
 
 static _Thread_local tile_state state;
-static amx_observer observer;
+amx_observer amx_the_observer;
 
 void amx_model_observe(const amx_observer *chosen) {
-    observer = chosen ? *chosen : (amx_observer){0};
+    amx_the_observer = chosen ? *chosen : (amx_observer){0};
 }
 
 void amx_model_report(const amx_event *event) {
-    if (observer.event) {
-        observer.event(observer.context, event);
+    if (amx_the_observer.event) {
+        amx_the_observer.event(amx_the_observer.context, event);
     }
 }
 
@@ -31,7 +32,8 @@ void amx_model_read_config(amx_tile_config *config) { *config = state.config; }
 /* Announces an instruction, and says whether it is to move data. One that does not fault ends with
  * start_row at zero. */
 static bool issue(const amx_event *event) {
-    const bool allowed = !observer.event || observer.event(observer.context, event);
+    const bool allowed =
+        !amx_the_observer.event || amx_the_observer.event(amx_the_observer.context, event);
     if (event->fault) {
         if (!state.first_fault) {
             state.first_fault = event->fault;
@@ -39,7 +41,7 @@ static bool issue(const amx_event *event) {
         return false;
     }
     state.config.start_row = 0;
-    return !observer.skip_arithmetic && (allowed || event->kind == AMX_EVENT_TILE_DOT);
+    return !amx_the_observer.skip_arithmetic && (allowed || event->kind == AMX_EVENT_TILE_DOT);
 }
 
 /* ---- Configuration ---- */
@@ -98,7 +100,7 @@ static amx_fault operand_fault(int tile) {
 amx_fault amx_model_zero(amx_site site, int tile) {
     const amx_fault fault = naming_fault(tile);
     issue(&(amx_event){.kind = AMX_EVENT_TILE_ZERO, .site = site, .fault = fault, .tile = tile});
-    if (!fault && !observer.skip_arithmetic) {
+    if (!fault && !amx_the_observer.skip_arithmetic) {
         memset(&state.tiles[tile], 0, sizeof state.tiles[tile]);
     }
     return fault;
@@ -184,7 +186,8 @@ amx_fault amx_model_dot(amx_site site, amx_dot_type type, int c, int a, int b) {
                              .tile = c,
                              .a = a,
                              .b = b,
-                             .dot = type};
+                             .dot = type,
+                             .rows = c >= 0 && c < AMX_TILES ? state.config.rows[c] : 0};
     if (issue(&event)) {
         amx_tile_product(type, &state.tiles[c], &state.tiles[a], &state.tiles[b],
                          state.config.rows[c], state.config.rows[b]);

@@ -13,6 +13,9 @@ enum { LANES = 16, LINE = 64 };
 
 #if defined(AMX_BACKEND_GENERIC)
 #include "isa/vec_portable.h"
+#elif defined(AMX_BACKEND_DRY)
+#include "isa/vec_dry.h"
+#include "isa/vec_trace.h"
 #elif defined(AMX_BACKEND_MODEL)
 #include "isa/vec_portable.h"
 #include "isa/vec_trace.h"

@@ -9,6 +9,22 @@ AMX_BEGIN_DECLS
 
 typedef struct amx_engine amx_engine;
 
+/* Hardware that does not exist, for a dry engine to use. docs/predict.md describes each. */
+enum {
+    AMX_PROPOSE_MORE_TILES = 1 << 0,
+    AMX_PROPOSE_TALL_TILES = 1 << 1,
+    AMX_PROPOSE_FOUR_BIT_TILES = 1 << 2,
+    AMX_PROPOSE_EXP2 = 1 << 3,
+    AMX_PROPOSE_ONE_LAYOUT = 1 << 4,
+};
+
+/* A dry engine runs the AMX source for its instructions alone, which it reports to the tile model's
+ * observer. It computes nothing, packs no weights and starts no threads. */
+typedef struct {
+    bool on;            /* needs AMX_ISA_MODEL */
+    uint32_t proposals; /* AMX_PROPOSE_ bits */
+} amx_dry_run;
+
 typedef struct {
     amx_isa isa;
     uint32_t without_features; /* AMX_FEATURE_ bits to leave unused */
@@ -16,6 +32,7 @@ typedef struct {
     int threads;               /* default: OpenMP's */
     size_t l1_bytes, l2_bytes; /* the caches to block for; default: this CPU's */
     amx_allocator allocator;
+    amx_dry_run dry;
 } amx_engine_options;
 
 /* `options` may be NULL. A named kernel brings its own unit, which must be within the cap; under
@@ -28,6 +45,10 @@ amx_isa amx_engine_isa(const amx_engine *engine);
 /* The AMX_FEATURE_ bits within the cap. */
 uint32_t amx_engine_features(const amx_engine *engine);
 int amx_engine_threads(const amx_engine *engine);
+
+/* Calls `body` on each of the engine's threads, in one parallel region for operators to share. */
+amx_status amx_engine_parallel(const amx_engine *engine,
+                               void (*body)(void *argument, const amx_team *team), void *argument);
 
 /* A setting that overrides what the library would choose. */
 typedef struct {

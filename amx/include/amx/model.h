@@ -1,5 +1,6 @@
 /* The software tile model: AMX as the instruction set defines it, in portable C, with one tile
- * state for each thread. An engine with AMX_ISA_MODEL runs the AMX source on it. */
+ * state for each thread. An engine with AMX_ISA_MODEL runs the AMX source on it. A dry engine
+ * reports the same events, and has no state and no data: see amx_dry_run. */
 #pragma once
 
 #include <amx/base.h>
@@ -38,7 +39,7 @@ typedef enum {
     AMX_EVENT_TILE_ZERO,    /* tile */
     AMX_EVENT_TILE_LOAD,    /* tile, address, stride, rows, bytes; streaming for TILELOADDT1 */
     AMX_EVENT_TILE_STORE,   /* tile, address, stride, rows, bytes */
-    AMX_EVENT_TILE_DOT,     /* tile += a * b, of type dot */
+    AMX_EVENT_TILE_DOT,     /* tile += a * b, of type dot; rows of the sums */
     AMX_EVENT_PREFETCH,     /* address, level */
     AMX_EVENT_VECTOR_LOAD,  /* address, bytes */
     AMX_EVENT_VECTOR_STORE, /* address, bytes */
@@ -49,16 +50,20 @@ typedef enum {
      * except that it lies over an OTHER buffer that encloses it, which still gives the
      * bounds. They hold for the calling thread until it releases its tiles. */
     AMX_EVENT_BUFFER,
+    /* From a dry engine alone. */
+    AMX_EVENT_REGION,      /* the end of a parallel region */
+    AMX_EVENT_TILE_EXPAND, /* proposed: fills tile from `bytes` of 4-bit codes at address */
 } amx_event_kind;
 
 typedef enum {
-    AMX_VECTOR_LOGIC,    /* integer add, logic, compare, blend */
-    AMX_VECTOR_SHIFT,    /* shifts */
-    AMX_VECTOR_SHUFFLE,  /* permutes, widening and narrowing */
+    AMX_VECTOR_LOGIC,    /* integer add, logic, blend */
+    AMX_VECTOR_SHIFT,    /* shifts, and all else that port 0 alone does */
+    AMX_VECTOR_SHUFFLE,  /* permutes, widening, narrowing, compares into a mask */
     AMX_VECTOR_FLOAT,    /* add, multiply, FMA, round, convert */
     AMX_VECTOR_DOT_BF16, /* VDPBF16PS */
     AMX_VECTOR_DOT_INT8, /* VPDPBUSD */
     AMX_VECTOR_DIVIDE,
+    AMX_VECTOR_EXP2, /* proposed */
 } amx_vector_class;
 
 /* Where a buffer's padding in K lies. The buffer is cut into periods of `period` bytes; in each,
@@ -95,6 +100,8 @@ typedef struct {
     amx_vector_class vector;
     int count;
     const amx_buffer_note *buffer;
+    /* A dry engine numbers the vectors in turn: the one made, and those used. 0 is none. */
+    uint32_t made, used[3];
 } amx_event;
 
 /* `event` is called on the executing thread, before the instruction takes effect. Returning false
@@ -104,6 +111,7 @@ typedef struct {
     bool (*event)(void *context, const amx_event *event);
     void *context;
     bool skip_arithmetic; /* tile loads, stores and products are reported but move no data */
+    int thread;           /* the one member of each team that a dry engine runs */
 } amx_observer;
 
 /* Sets the process's observer, or with NULL removes it. Not while the model runs. */
