@@ -181,7 +181,7 @@ TEST(an_observer_sees_events_and_can_stop_the_data) {
         begin_case("observer", skip_arithmetic);
         event_log log = {.allow = skip_arithmetic};
         uint8_t *nothing = guard_alloc(0, 1);
-        amx_model_observe(&(amx_observer){record, &log, skip_arithmetic});
+        amx_model_observe(&(amx_observer){record, &log, skip_arithmetic, 0});
         amx_model_configure(HERE, &FULL);
         amx_model_store(HERE, A, nothing, 64);
         amx_model_load((amx_site){"kernel.c", 7}, B, nothing, 128, true);

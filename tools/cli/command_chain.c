@@ -1,7 +1,7 @@
 #include "tools/cli/commands.h"
 #include "tools/report/views.h"
 
-static bool run(session *now, fault *why) {
+bool chain_jobs(session *now, grid *all, fault *why) {
     static const phase_sizes rehearsal_sizes[2] = {
         [LLM_PREFILL] = {8, 0, 1}, [LLM_DECODE] = {1, 8, 1}};
     request *asked = &now->asked;
@@ -12,13 +12,15 @@ static bool run(session *now, fault *why) {
     request_default(asked, FLAG_LAYER, "all");
     grid_default_formats(asked);
 
-    grid all = {0};
     job pattern = {0};
-    const bool ok =
-        session_compare(now, "default", &all, &pattern, why) &&
-        grid_stages(&all, asked, true, &pattern, why) &&
-        grid_add_tasks(&all, asked, rehearsal ? rehearsal_sizes : usual_sizes, pattern, why) &&
-        session_run(now, &all, true, why);
+    return session_compare(now, "default", all, &pattern, why) &&
+           grid_stages(all, asked, true, &pattern, why) &&
+           grid_add_tasks(all, asked, rehearsal ? rehearsal_sizes : usual_sizes, pattern, why);
+}
+
+static bool run(session *now, fault *why) {
+    grid all = {0};
+    const bool ok = chain_jobs(now, &all, why) && session_run(now, &all, true, why);
     grid_free(&all);
     return ok;
 }

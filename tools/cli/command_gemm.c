@@ -1,7 +1,7 @@
 #include "tools/cli/commands.h"
 #include "tools/report/views.h"
 
-static bool run(session *now, fault *why) {
+bool gemm_jobs(session *now, grid *all, fault *why) {
     request *asked = &now->asked;
     const bool rehearsal = asked->word[FLAG_REHEARSE];
     request_default(asked, FLAG_M, rehearsal ? "32" : "512");
@@ -10,11 +10,15 @@ static bool run(session *now, fault *why) {
     request_default(asked, FLAG_FORMAT, "bf16,a8w8");
     request_default(asked, FLAG_LAYER, "kernel");
 
-    grid all = {0};
     job pattern = {0};
-    const bool ok = session_compare(now, "all", &all, &pattern, why) &&
-                    grid_stages(&all, asked, false, &pattern, why) &&
-                    grid_add_shapes(&all, asked, pattern, why) && session_run(now, &all, true, why);
+    return session_compare(now, "all", all, &pattern, why) &&
+           grid_stages(all, asked, false, &pattern, why) &&
+           grid_add_shapes(all, asked, pattern, why);
+}
+
+static bool run(session *now, fault *why) {
+    grid all = {0};
+    const bool ok = gemm_jobs(now, &all, why) && session_run(now, &all, true, why);
     grid_free(&all);
     return ok;
 }

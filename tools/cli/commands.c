@@ -8,7 +8,7 @@
 enum { EXIT_WELL, EXIT_BAD_CASE, EXIT_BAD_INPUT };
 
 static const command *const commands[] = {
-    &command_chain,   &command_gemm,    &command_check,
+    &command_chain,   &command_gemm,    &command_predict, &command_check,
     &command_machine, &command_kernels, &command_tasks,
 };
 
@@ -47,7 +47,7 @@ static int finish_printing(void) {
     return EXIT_WELL;
 }
 
-static int run_command(const command *doing, char *const *argv, char *const *flags) {
+int cli_run(const command *doing, char *const *argv, char *const *flags) {
     session now;
     fault why;
     const bool accepted = session_open(&now, doing, argv, flags, &why) && doing->run(&now, &why);
@@ -78,5 +78,5 @@ int cli_main(char *const *argv) {
         printf("amx-mfu %s (%s)\n", AMX_MFU_VERSION, AMX_MFU_COMMIT);
         return finish_printing();
     }
-    return run_command(named ? named : command_at(0), argv, words);
+    return cli_run(named ? named : command_at(0), argv, words);
 }

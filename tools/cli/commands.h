@@ -4,13 +4,20 @@
 #include "tools/cli/session.h"
 
 extern const command command_chain, command_gemm, command_machine, command_kernels, command_tasks,
-    command_check;
+    command_check, command_predict;
 
 /* The commands in turn, the default first; NULL past the last. */
 const command *command_at(size_t index);
 
 /* The whole program. `argv` ends with NULL. Returns the exit status. */
 int cli_main(char *const *argv);
+
+/* One command, with the words after its name. Returns the exit status. */
+int cli_run(const command *doing, char *const *argv, char *const *flags);
+
+/* The jobs that the flags of chain, or of gemm, ask for. */
+bool chain_jobs(session *now, grid *all, fault *why);
+bool gemm_jobs(session *now, grid *all, fault *why);
 
 /* With NULL, the help of the program as a whole. */
 void help_show(const command *topic);

@@ -1,6 +1,7 @@
 #include "tools/cli/flags.h"
 
 #include "tools/cli/providers.h"
+#include "tools/predict/what_if.h"
 #include "tools/report/output.h"
 
 enum { MOST_SIZE = INT32_MAX, MOST_THREADS = 1024 };
@@ -47,11 +48,35 @@ static const char *output_at(size_t index) {
     return output_format_at(index) ? output_format_at(index)->name : NULL;
 }
 
+static const char *what_if_name_at(size_t index) {
+    return what_if_at(index) ? what_if_at(index)->name : NULL;
+}
+
 #define NAMES(choices) .kind = TAKES_NAMES, .name_at = (choices)
 #define NAME(choices) .kind = TAKES_NAME, .name_at = (choices)
 #define NUMBERS(from, to) .kind = TAKES_NUMBERS, .lowest = (from), .highest = (to)
 
 static const flag_info flags[FLAG_COUNT] = {
+    [FLAG_TARGET] = {"--machine", "NAME|FILE", "A built-in machine, or a file that describes one",
+                     .kind = TAKES_WORD},
+    [FLAG_SCALE] = {"--scale", "NAME=FACTOR",
+                    "Multiply a number of the machine; `fitted` is all the fitted ones",
+                    .kind = TAKES_WORD},
+    [FLAG_WHAT_IF] = {"--what-if", "[NAMES]", "Rank changes to the hardware, all by default",
+                      NAMES(what_if_name_at), .bare = "all"},
+    [FLAG_STALLS] = {"--stalls", "", "Show where the matrix unit waited, and why, for every case",
+                     .kind = TAKES_NOTHING},
+    [FLAG_UNSAMPLED] = {"--unsampled", "", "Time every instruction of a big case",
+                        .kind = TAKES_NOTHING},
+    [FLAG_AGAINST] = {"--against", "FILE", "Predict the measured cases in a file of results",
+                      .kind = TAKES_WORD},
+    [FLAG_VALIDATE] = {"--validate", "[FILE]",
+                       "Predict the published points, or those in a CSV file", .kind = TAKES_WORD,
+                       .bare = ""},
+    [FLAG_CALIBRATE] =
+        {"--calibrate", "",
+         "Write this Xeon's machine file, for predict, to standard output or to --out",
+         .kind = TAKES_NOTHING},
     [FLAG_MODEL] = {"--model", "NAMES", "Models", NAMES(model_at)},
     [FLAG_TASK] = {"--task", "NAMES", "Tasks", NAMES(task_at)},
     [FLAG_PHASE] = {"--phase", "NAMES", "Phases", NAMES(phase_at)},

@@ -5,6 +5,14 @@
 #include <stdint.h>
 
 typedef enum {
+    FLAG_TARGET,
+    FLAG_SCALE,
+    FLAG_WHAT_IF,
+    FLAG_STALLS,
+    FLAG_UNSAMPLED,
+    FLAG_AGAINST,
+    FLAG_VALIDATE,
+    FLAG_CALIBRATE,
     FLAG_MODEL,
     FLAG_TASK,
     FLAG_PHASE,
@@ -45,6 +53,7 @@ typedef uint64_t flag_set;
 #define FLAGS_OF_CASES (FLAG_RANGE(FLAG_FORMAT, FLAG_SET) | FLAG_BIT(FLAG_SEED))
 #define FLAGS_OF_MACHINE FLAG_RANGE(FLAG_THREADS, FLAG_ISA)
 #define FLAGS_OF_TIMING (FLAG_BIT(FLAG_CACHE) | FLAG_BIT(FLAG_TIME) | FLAG_BIT(FLAG_REHEARSE))
+#define FLAGS_OF_PREDICTION FLAG_RANGE(FLAG_TARGET, FLAG_VALIDATE)
 #define FLAGS_OF_OUTPUT FLAG_RANGE(FLAG_OUTPUT, FLAG_OUT)
 
 typedef enum {
@@ -62,6 +71,7 @@ typedef struct {
     flag_kind kind;
     const char *(*name_at)(size_t index); /* the choices in turn; NULL past the last */
     long long lowest, highest;
+    const char *bare; /* its value where it is given none; NULL if it needs one */
 } flag_info;
 
 const flag_info *flag_info_of(flag which);

@@ -208,7 +208,8 @@ bool grid_add_shapes(grid *all, const request *asked, job pattern, fault *why) {
 }
 
 void grid_default_formats(request *asked) {
-    for (size_t i = 0; !asked->word[FLAG_FORMAT] && llm_format_at(i); i++) {
+    const bool open = asked->list[FLAG_FORMAT].count == 0;
+    for (size_t i = 0; open && llm_format_at(i); i++) {
         if (llm_format_at(i)->by_default) {
             numbers_add(&asked->list[FLAG_FORMAT], (long long)i);
         }

@@ -10,7 +10,8 @@
 
 static const char *or_null(const char *words) { return *words ? words : NULL; }
 
-static void set_build(record *out, const session *now, text *warnings) {
+record *context_begin(const session *now, const char *source) {
+    record *out = record_new("context");
     char date[32] = "";
     struct tm utc;
     const time_t seconds = time(NULL);
@@ -21,7 +22,11 @@ static void set_build(record *out, const session *now, text *warnings) {
     record_set_text(out, "compiler", AMX_MFU_COMPILER);
     record_set_text(out, "date", date);
     record_set_text(out, "command", now->doing->name);
-    record_set_text(out, "source", now->emulated ? "emulated" : "measured");
+    record_set_text(out, "source", source);
+    return out;
+}
+
+static void set_build(record *out, const session *now, text *warnings) {
     record_set_flag(out, "rehearsal", now->run.mode == RUN_REHEARSED);
 
     text peers = {0}, runtimes = {0};
@@ -141,7 +146,7 @@ static void set_roofs(record *out, const session *now, text *warnings) {
 }
 
 record *context_record(session *now) {
-    record *out = record_new("context");
+    record *out = context_begin(now, now->emulated ? "emulated" : "measured");
     text warnings = {0};
     set_build(out, now, &warnings);
     set_cpu(out, now);

@@ -56,7 +56,9 @@ static const char *cache_name(stage at) {
 }
 
 text repro_command(const session *now, const outcome *result) {
-    static const flag kept[] = {FLAG_CPUS, FLAG_SMT, FLAG_MEM, FLAG_PAGES, FLAG_ISA, FLAG_TIME};
+    static const flag kept[] = {FLAG_TARGET, FLAG_SCALE, FLAG_CPUS, FLAG_SMT,
+                                FLAG_MEM,    FLAG_PAGES, FLAG_ISA,  FLAG_TIME};
+    static const flag switches[] = {FLAG_REHEARSE, FLAG_UNSAMPLED};
     const rival *who = result->who;
     text line = {0};
     text_add_word(&line, now->machine.guest ? "tools/emulate" : now->argv[0]);
@@ -80,8 +82,10 @@ text repro_command(const session *now, const outcome *result) {
         }
     }
     add_number(&line, FLAG_SEED, now->run.seed);
-    if (now->asked.word[FLAG_REHEARSE]) {
-        text_add_word(&line, flag_info_of(FLAG_REHEARSE)->name);
+    for (size_t i = 0; i < COUNT_OF(switches); i++) {
+        if (now->asked.word[switches[i]]) {
+            text_add_word(&line, flag_info_of(switches[i])->name);
+        }
     }
     return line;
 }

@@ -3,6 +3,9 @@
 
 #include "tools/cli/session.h"
 
+/* A context record with the build, the date, the command and the source of its figures. */
+record *context_begin(const session *now, const char *source);
+
 /* The build, the machine, and the placement that the current team obtained. */
 record *context_record(session *now);
 

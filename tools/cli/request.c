@@ -151,6 +151,8 @@ bool request_parse(request *asked, const char *command, flag_set allowed, char *
                 return refuse(why, "%s takes no value", info->name);
             }
             value = "";
+        } else if (!value && info->bare && (!*words || **words == '-')) {
+            value = info->bare;
         } else if (!value) {
             if (!*words || strncmp(*words, "--", 2) == 0) {
                 return refuse(why, "%s needs a value: %s %s", info->name, info->name, info->value);

@@ -30,12 +30,13 @@ static bool open_engine(session *now, amx_isa isa, fault *why) {
 
 bool session_open(session *now, const command *doing, char *const *argv, char *const *flags,
                   fault *why) {
-    *now = (session){.doing = doing, .argv = argv};
+    *now = (session){.doing = doing, .argv = argv, .layout = doing->layout};
     const request *asked = &now->asked;
     if (!request_parse(&now->asked, doing->name, doing->flags, flags, why)) {
         return false;
     }
-    const amx_isa isa = (amx_isa)request_value(asked, FLAG_ISA, AMX_ISA_AUTO);
+    const amx_isa isa =
+        doing->predicts ? AMX_ISA_MODEL : (amx_isa)request_value(asked, FLAG_ISA, AMX_ISA_AUTO);
     const placement_request where = {asked->word[FLAG_CPUS], asked->word[FLAG_SMT],
                                      asked->word[FLAG_MEM]};
     const bool huge = request_value(asked, FLAG_PAGES, PAGES_HUGE) == PAGES_HUGE;
@@ -43,7 +44,7 @@ bool session_open(session *now, const command *doing, char *const *argv, char *c
         ((doing->flags & FLAG_BIT(FLAG_CPUS)) && !host_open(&now->machine, &where, huge, why))) {
         return false;
     }
-    now->emulated = isa == AMX_ISA_MODEL || now->machine.guest;
+    now->emulated = !doing->predicts && (isa == AMX_ISA_MODEL || now->machine.guest);
     now->run = (runner){
         .machine = &now->machine,
         .engine = now->engine,
@@ -89,7 +90,7 @@ bool session_default_threads(session *now, fault *why) {
 bool session_open_output(session *now, fault *why) {
     const output_format *format =
         output_format_at((size_t)request_value(&now->asked, FLAG_OUTPUT, 0));
-    now->out = output_open(format, now->doing->layout, stdout, now->asked.word[FLAG_OUT], why);
+    now->out = output_open(format, now->layout, stdout, now->asked.word[FLAG_OUT], why);
     return now->out != NULL;
 }
 
@@ -188,7 +189,7 @@ bool session_compare(session *now, const char *kernels, grid *all, job *pattern,
         numbers_add(&asked->list[FLAG_PROVIDER], (long long)i);
     }
     request_default(asked, FLAG_KERNEL, kernels);
-    return session_default_threads(now, why) &&
+    return (now->doing->predicts || session_default_threads(now, why)) &&
            grid_resolve_kernels(asked, now->run.isa, amx_engine_isa(now->engine), why) &&
            grid_rivals(all, asked, pattern, why);
 }

@@ -15,6 +15,7 @@ typedef struct {
     const char *examples; /* arguments, one command a line */
     flag_set flags;
     const view *layout;
+    bool predicts; /* so this CPU does not matter */
     /* False for bad input, which must be found before session_open_output. */
     bool (*run)(session *now, fault *why);
 } command;
@@ -27,6 +28,7 @@ struct session {
     host machine;  /* for a command that takes the flags of placement */
     bool emulated; /* so nothing may be timed */
     runner run;
+    const view *layout; /* the command's, unless it chooses another */
     output *out;
     progress bar;
     llm_problem latest; /* the one last begun */

@@ -24,7 +24,8 @@ bool dry_case_open(dry_case *c, const timing_machine *machine, outcome *result) 
                                              .l1_bytes = (size_t)machine->l1_kib << 10,
                                              .l2_bytes = (size_t)machine->l2_kib << 10});
     /* Nothing is given back, and settings may ask for more scratch than is usual. */
-    const size_t bytes = 4 * (llm_data_bytes(problem) + native->bytes(problem, c->at.layer, &setup));
+    const size_t bytes =
+        4 * (llm_data_bytes(problem) + native->bytes(problem, c->at.layer, &setup));
     if (!space_open(&c->memory, bytes) || !(c->data = llm_data_create(problem, &setup, 0))) {
         outcome_mark(result, CASE_FAILED, "out of address space");
         return false;

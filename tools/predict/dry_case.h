@@ -1,4 +1,5 @@
-/* A case of the native provider on a dry engine, which can be run again and again for any thread. */
+/* A case of the native provider on a dry engine, which can be run again and again for any thread.
+ */
 #pragma once
 
 #include "tools/predict/predict.h"

@@ -41,6 +41,14 @@ static double memory_bandwidth(const timing_machine *machine, int cores) {
     return (double)cores * BYTES / cycles * machine->clock_ghz * 1e9;
 }
 
+static double region_seconds(const timing_machine *machine, int cores) {
+    timing_core *core = must(timing_create(machine, cores));
+    timing_run(core, &(timing_event){.kind = TIMING_REGION});
+    const double cycles = timing_read(core).cycles;
+    timing_destroy(core);
+    return cycles / (machine->clock_ghz * 1e9);
+}
+
 static roof_reading roofs_of(const timing_machine *machine, int cores) {
     const double rate =
         BF16_FLOPS_PER_PRODUCT / machine->product_cycles * machine->clock_ghz * 1e9 * cores;
@@ -48,13 +56,22 @@ static roof_reading roofs_of(const timing_machine *machine, int cores) {
         .unit[UNIT_BF16] = {"tdpbf16ps", rate, rate, machine->clock_ghz, false, false},
         .unit[UNIT_INT8] = {"tdpbusd", 2 * rate, 2 * rate, machine->clock_ghz, false, false},
         .bandwidth = memory_bandwidth(machine, cores),
-        .region_seconds = machine->region_us * 1e-6 * cores / machine->cores};
+        .region_seconds = region_seconds(machine, cores)};
 }
 
 static bool same_problem(const llm_problem *a, const llm_problem *b) {
     return a->model == b->model && a->task == b->task && a->format == b->format &&
            a->phase == b->phase && a->tokens == b->tokens && a->context == b->context &&
            a->batch == b->batch && a->m == b->m && a->n == b->n && a->k == b->k;
+}
+
+static bool same_rival(const rival *a, const rival *b) {
+    bool same =
+        a->provider == b->provider && a->kernel == b->kernel && a->param_count == b->param_count;
+    for (size_t i = 0; same && i < a->param_count; i++) {
+        same = a->params[i].name == b->params[i].name && a->params[i].value == b->params[i].value;
+    }
+    return same;
 }
 
 static bool same_machine(const timing_machine *a, const timing_machine *b) {
@@ -85,8 +102,8 @@ static predicted_case predict_once(forecaster *f, const predict_options *options
     struct remembered *entry = f->memory;
     for (; entry < f->memory + REMEMBERED; entry++) {
         const outcome *old = &entry->found.result;
-        if (old->who == who && old->at.layer == at.layer && old->at.cold == at.cold &&
-            entry->work.threads == same.threads &&
+        if (old->who && same_rival(old->who, who) && old->at.layer == at.layer &&
+            old->at.cold == at.cold && entry->work.threads == same.threads &&
             same_problem(&entry->work.problem, &same.problem) &&
             same_machine(&entry->machine, options->machine)) {
             break;
@@ -107,6 +124,7 @@ static predicted_case predict_once(forecaster *f, const predict_options *options
     }
     predicted_case found = entry->found;
     found.result.work = work;
+    found.result.who = who;
     found.result.count = llm_count(&work->problem, at.layer);
     found.result.operand_bytes = found.result.count.bytes;
     return found;

@@ -47,7 +47,7 @@ typedef struct {
     size_t next;
 } forecaster;
 
-/* `work` and `who` must last as long as the forecaster. */
+/* `who` must last as long as the forecaster. */
 predicted_case forecast(forecaster *f, const predict_options *options, const job *work, stage at,
                         const rival *who);
 void forecaster_close(forecaster *f);

@@ -18,6 +18,7 @@ static void l2_bandwidth(timing_machine *machine) { twice(machine, "l2_bytes_per
 
 static void memory_bandwidth(timing_machine *machine) {
     twice(machine, "memory_socket_gbs");
+    twice(machine, "memory_core_gbs");
     twice(machine, "l2_misses");
 }
 
@@ -54,7 +55,7 @@ static const what_if switches[] = {
     {"l2-bandwidth", "twice the bytes a cycle from L2, with the same latency and misses in flight",
      l2_bandwidth},
     {"memory-bandwidth",
-     "twice the socket's memory bandwidth, and twice the misses that a core can have in flight, "
+     "twice the memory bandwidth, for the socket and for a core, and twice the misses in flight, "
      "with the same latency",
      memory_bandwidth},
 };

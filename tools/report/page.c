@@ -66,6 +66,10 @@ void page_end(page *out) {
         page_line(out, out->notes[i].term.text, "%s", text_of(&out->notes[i].words));
         text_free(&out->notes[i].words);
     }
+    if (out->closing) {
+        page_gap(out);
+        page_line(out, "", "%s", out->closing);
+    }
     free(out->notes);
     record_drop(out->context);
     *out = (page){0};

@@ -27,6 +27,7 @@ typedef struct {
     bool started;    /* something has been written */
     page_note *notes;
     size_t note_count;
+    const char *closing; /* the last line, after the footnotes; or NULL */
 } page;
 
 void page_heading(page *out, const char *words);

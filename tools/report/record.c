@@ -16,6 +16,7 @@ record *record_new(const char *type) {
     return out;
 }
 
+record *record_keep(record *in) { return json_object_get(in); }
 void record_drop(record *in) { json_object_put(in); }
 
 void record_set_text(record *out, const char *key, const char *value) {

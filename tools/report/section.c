@@ -11,6 +11,7 @@ typedef struct {
 
 /* The gravest first. A figure shows only one, and its record has them all. */
 static const mark marks[] = {
+    {"less_certain", '?', "many cores, which are less certain: few published figures check them"},
     {"missed_amx", 'x', "the implementation does not use AMX"},
     {"contended", '!',
      "contended: the peak loop ran unevenly or slowly. See mfu_nominal in -o csv"},

@@ -24,6 +24,11 @@ bool section_same_problem(const section *part, record *a, record *b);
 void section_add_key_columns(const section *part, table *grid);
 void section_add_keys(const section *part, table *grid, record *row);
 
+/* The model, phase and format, and the sizes that the rows share. */
+void section_heading(page *out, const section *part);
+/* Of predicted rows: a line for the last, or a table of them all if the context asks for that. */
+void section_show_stalls(page *out, const section *part);
+
 /* A task a row, and each rival's layers side by side. Empty if that does not fit the page. */
 table section_as_chain(const section *part);
 /* A case a row. */

@@ -48,7 +48,9 @@ static void show_source(page *out, record *context) {
 
 void view_head(page *out) {
     record *context = out->context;
-    if (context && !out->started) {
+    if (context && !out->started && record_is(context, "source", "predicted")) {
+        view_predicted_head(out);
+    } else if (context && !out->started) {
         page_line(out, "CPU", "%s", record_text(context, "cpu"));
         show_unit(out, context);
         show_placement(out, context);

@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-static void show_heading(page *out, const section *part) {
+void section_heading(page *out, const section *part) {
     static const char *const task_keys[] = {"tokens", "context", "batch", "threads", "cache", NULL};
     static const char *const gemm_keys[] = {"m", "n", "k", "threads", "layer", "cache", NULL};
     record *first = *part->rows;
@@ -21,6 +21,9 @@ static void show_heading(page *out, const section *part) {
     text_item(&words, ", ", "%s", record_text(first, "format"));
     if (sizes.length) {
         text_add(&words, ": %s", text_of(&sizes));
+    }
+    if (record_is(first, "source", "predicted")) {
+        text_add(&words, " (predicted)");
     }
     page_heading(out, text_of(&words));
     text_free(&words);
@@ -118,7 +121,7 @@ static void show(page *out, record *const *rows, size_t count) {
     for (size_t i = count; i-- > 0;) {
         timed = isfinite(record_number(rows[i], "seconds")) ? rows[i] : timed;
     }
-    show_heading(out, &part);
+    section_heading(out, &part);
     table grid = {0};
     if (!timed) {
         grid = as_checked(&part);
@@ -132,6 +135,13 @@ static void show(page *out, record *const *rows, size_t count) {
         }
     }
     page_table(out, &grid);
+    if (timed && record_is(timed, "source", "predicted")) {
+        section_show_stalls(out, &part);
+    }
+    if (record_is(out->context, "source", "measured") && !record_flag(out->context, "amx")) {
+        out->closing =
+            "No AMX here. `amx-mfu predict --machine xeon-8580` predicts this table for a Xeon.";
+    }
     view_failures(out, rows, count);
     for (size_t i = 0; i < count; i++) {
         result_footnotes(out, rows[i], timed != NULL);

@@ -13,7 +13,15 @@ extern const view view_machine;
 extern const view view_kernels;
 /* `model` records, each followed by its `task` records. */
 extern const view view_tasks;
+/* Predicted `result` records that have measured figures beside them. */
+extern const view view_against;
+/* `what_if` records of one model, phase and format. */
+extern const view view_what_if;
+/* `validation` records, then their `validation_summary` records. */
+extern const view view_validation;
 
+/* The machine, the clock and the error of a prediction. */
+void view_predicted_head(page *out);
 /* Opens a page with the CPU, the unit and the placement, unless it has been opened. */
 void view_head(page *out);
 /* Lists the first few wrong or failed results, each with the command that reruns it. */
