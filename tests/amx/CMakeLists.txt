@@ -16,6 +16,8 @@ foreach(source IN LISTS sources)
     # There may be more threads than cores, and then spinning at a barrier only delays it.
     set_tests_properties(${name} PROPERTIES ENVIRONMENT OMP_WAIT_POLICY=passive)
 endforeach()
+# It looks inside the library's plans.
+target_include_directories(amx_few_rows PRIVATE "${PROJECT_SOURCE_DIR}/amx")
 
 add_test(NAME amx_mxfp4_table COMMAND bash "${CMAKE_CURRENT_SOURCE_DIR}/check_mxfp4_table.sh")
 set_tests_properties(amx_mxfp4_table PROPERTIES LABELS amx SKIP_RETURN_CODE 77)

@@ -171,6 +171,11 @@ class Faults(unittest.TestCase):
             self.assertEqual({r["threads"] for r in rows}, {1, 2})
             self.assertLessEqual({1, 31, 33}, {r["k"] for r in rows})
 
+    def test_the_default_kernels_draw_no_warning(self) -> None:
+        found = records("check --isa model --kernel default", None)
+        self.assertEqual([r for r in found if r["type"] == "hazard"], [])
+        self.assertTrue(any(":tdp" in r["impl"] for r in found if r["type"] == "result"))
+
     def test_check_names_what_is_wrong(self) -> None:
         done = run(f"check {SHAPE} --provider wrong --seed 5", program=FAULTY)
         self.assertEqual(done.returncode, 1)
