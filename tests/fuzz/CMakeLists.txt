@@ -19,3 +19,4 @@ function(amx_mfu_fuzz name)
 endfunction()
 
 amx_mfu_fuzz(numbers tools/cli/numbers.c tools/report/text.c)
+amx_mfu_fuzz(events tools/machine/counters_events.c tools/report/text.c)

@@ -1,6 +1,7 @@
-foreach(name allowance numbers pages placement report roofs rounds runner split)
+foreach(name allowance counters numbers pages placement report roofs rounds runner split)
     amx_mfu_test(tools_${name} SOURCES test_${name}.c LIBRARIES amx_mfu_tools)
 endforeach()
+target_sources(tools_counters PRIVATE fake_pmu.c)
 # It looks inside the library's plans.
 target_include_directories(tools_split PRIVATE "${PROJECT_SOURCE_DIR}/amx")
 

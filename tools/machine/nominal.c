@@ -88,8 +88,7 @@ static double cpuid_ghz(void) {
     return __get_cpuid(0x16, &megahertz, &ebx, &ecx, &edx) ? (megahertz & 0xffff) / 1e3 : NAN;
 }
 
-/* The time-stamp counter ticks at the nominal clock, whatever the core does. */
-static double tsc_ghz(void) {
+double nominal_tsc_ghz(void) {
     double rates[3];
     for (size_t i = 0; i < COUNT_OF(rates); i++) {
         const double start = stopwatch_now();
@@ -118,5 +117,5 @@ nominal_clock nominal_clock_of(const amx_cpu *cpu) {
             return stated[i];
         }
     }
-    return (nominal_clock){tsc_ghz(), "tsc"};
+    return (nominal_clock){nominal_tsc_ghz(), "tsc"};
 }

@@ -10,6 +10,9 @@ typedef struct {
 
 nominal_clock nominal_clock_of(const amx_cpu *cpu);
 
+/* The time-stamp counter ticks at the nominal clock, whatever the core does. */
+double nominal_tsc_ghz(void);
+
 /* The figure in a brand string that ends like "@ 2.10GHz"; NaN if there is none. */
 double nominal_ghz_in_brand(const char *brand);
 

@@ -2,6 +2,7 @@
 
 #include "llm_tasks/verify.h"
 #include "tools/measure/flush.h"
+#include "tools/measure/recount.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -116,8 +117,17 @@ static bool enter(runner *run, const llm_data *data, const llm_reference *refere
 
 static void time_entrants(runner *run, entrant *entrants, outcome **results, size_t count) {
     const rounds_rig rig = rig_of(run);
-    rounds_run(&rig, run->mode == RUN_TIMED ? run->seconds : 0, entrants, count);
+    const double seconds = run->mode == RUN_TIMED ? run->seconds : 0;
+    if (run->mode != RUN_PROFILED) {
+        rounds_run(&rig, seconds, entrants, count);
+    }
     for (size_t i = 0; i < count; i++) {
+        if (run->mode == RUN_PROFILED) {
+            recount_calls(&rig, run->iterations, &entrants[i]);
+        }
+        if (run->counters && entrants[i].status == LLM_OK) {
+            results[i]->counted = recount_events(run->counters, &rig, seconds / 4, &entrants[i]);
+        }
         results[i]->seconds = entrants[i].seconds;
         results[i]->samples = entrants[i].samples;
         if (entrants[i].status != LLM_OK) {

@@ -91,6 +91,9 @@ void outcome_add_part(outcome *sum, const outcome *part) {
         sum->seconds = (summary){0, 0, 0};
         sum->setup_seconds = 0;
         sum->samples = part->samples;
+        sum->counted = part->counted;
+    } else {
+        counters_add(&sum->counted, &part->counted);
     }
     sum->count.flops += part->count.flops;
     sum->count.int8_flops += part->count.int8_flops;

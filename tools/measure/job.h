@@ -2,6 +2,7 @@
 #pragma once
 
 #include "llm_tasks/provider.h"
+#include "tools/machine/counters.h"
 #include "tools/measure/roofs.h"
 #include "tools/measure/stats.h"
 
@@ -52,6 +53,7 @@ typedef struct {
     size_t samples;
     size_t calls; /* that `seconds` adds up */
     roof_reading roofs;
+    counter_reading counted; /* only if the runner has counters */
 } outcome;
 
 const char *case_status_name(case_status status);

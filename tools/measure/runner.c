@@ -23,7 +23,7 @@ void runner_use_threads(runner *run, int threads) {
         runner_close(run);
         host_use_threads(run->machine, threads);
     }
-    if (!run->limits && run->mode != RUN_CHECKED) {
+    if (!run->limits && (run->mode == RUN_TIMED || run->mode == RUN_REHEARSED)) {
         run->limits = roofs_find(run->machine, run->engine, run->mode == RUN_REHEARSED);
     }
 }
@@ -195,6 +195,9 @@ static outcome *run_step(runner *run, const step *now) {
     for (size_t i = 0; i < count; i++) {
         results[i] = outcome_new(work, work->stages[i / work->rival_count],
                                  &work->rivals[i % work->rival_count]);
+        if (run->counters) {
+            results[i].counted = counters_unread(run->counters);
+        }
         if (is_needed(now, results[i].at)) {
             needed[needed_count++] = &results[i];
         }

@@ -8,6 +8,7 @@ typedef enum {
     RUN_TIMED,
     RUN_CHECKED,   /* each case runs once, alone */
     RUN_REHEARSED, /* the timed path at its shortest, with the figures thrown away */
+    RUN_PROFILED,  /* each case makes `iterations` calls, alone, and no roof is measured */
 } run_mode;
 
 /* Any of these may be NULL. */
@@ -31,6 +32,8 @@ typedef struct {
     run_mode mode;
     bool guard_pages;
     double seconds; /* for each case */
+    size_t iterations;
+    counters *counters; /* counts each case after its rounds; may be NULL */
     uint64_t seed;
     double (*now)(void);
     run_hooks hooks;
@@ -42,7 +45,7 @@ typedef struct {
     label step;
 } runner;
 
-/* Moves to a team of this size, and finds its roofs unless the mode times nothing. */
+/* Moves to a team of this size, and finds its roofs if the mode has any. */
 void runner_use_threads(runner *run, int threads);
 
 /* The least memory in which the job can run: with one rival at a time. */
