@@ -5,11 +5,21 @@
 
 enum { LLM_MAX_COLD_REGIONS = 256 };
 
+/* A case's matmul primitives as benchdnn's arguments, for hot and for cold weights. They are NULL
+ * unless oneDNN runs some, and last as long as the case. */
+#define LLM_BENCHDNN_NEXT " --reset " /* between two problems */
+typedef struct {
+    const char *hot, *cold;
+    const char *isa_cap;  /* ONEDNN_MAX_CPU_ISA, or NULL; static */
+    size_t omitted_steps; /* of the timed call */
+} llm_benchdnn;
+
 /* What a provider says of the case that it has prepared. */
 typedef struct {
     char impl[256];  /* its own name for what runs */
     char kernel[64]; /* its variant, if it has variants */
     char note[256];  /* a stand-in that it uses, or why it is unsupported or failed */
+    llm_benchdnn benchdnn;
     /* Its weights and KV cache, which the harness flushes to make a call cold. */
     amx_region cold[LLM_MAX_COLD_REGIONS];
     size_t cold_count;

@@ -1,5 +1,6 @@
 #include "onednn_compare/call.h"
 
+#include "onednn_compare/benchdnn.h"
 #include "onednn_compare/pack.h"
 
 #include <stdio.h>
@@ -121,6 +122,7 @@ void onednn_call_matmul(onednn_call *call, onednn_view in, onednn_view weights, 
     const_dnnl_memory_desc_t c = onednn_call_arg(call, DNNL_ARG_DST, out);
     const_dnnl_memory_desc_t added = bias ? onednn_call_arg(call, DNNL_ARG_BIAS, *bias) : NULL;
     call->is_matmul = true;
+    call->packs = pack;
     if (b && ready(call)) {
         dnnl_matmul_primitive_desc_create(&call->primitive, call->plan->context->engine, a, b,
                                           added, c, call->attr);
@@ -246,6 +248,7 @@ void onednn_call_add(onednn_call *call, onednn_op op) {
     } else if (plan->stage == ONEDNN_RUN) {
         if (call->is_matmul) {
             onednn_name_impl(plan, name);
+            onednn_benchdnn_add(call);
         }
         if (is_reference(name)) {
             char note[96];

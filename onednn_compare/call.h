@@ -17,6 +17,7 @@ typedef struct {
     dnnl_primitive_desc_t primitive; /* NULL if oneDNN has none for this call */
     bool refused;
     bool is_matmul; /* the case's `impl` names these alone */
+    bool packs;     /* a matmul leaves the layout of its weights to oneDNN */
 
     int count;
     struct {

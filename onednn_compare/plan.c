@@ -24,6 +24,8 @@ void onednn_plan_release(onednn_plan *plan) {
         release_step(step);
     }
     llm_arena_release(&plan->arena);
+    free(plan->benchdnn.hot);
+    free(plan->benchdnn.cold);
 }
 
 bool onednn_plan_run(const onednn_plan *plan, onednn_stage stage) {

@@ -69,6 +69,10 @@ typedef struct {
         void *data;
         size_t bytes;
     } shared[ONEDNN_SHARED_COUNT];
+    struct {
+        char *hot, *cold; /* from malloc */
+        size_t steps;     /* that they stand for */
+    } benchdnn;
 } onednn_plan;
 
 onednn_plan onednn_plan_start(const onednn_context *context, onednn_purpose purpose);

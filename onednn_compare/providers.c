@@ -1,6 +1,7 @@
 /* The provider interface over a plan. */
 #include "onednn_compare/providers.h"
 
+#include "onednn_compare/benchdnn.h"
 #include "onednn_compare/estimate.h"
 #include "onednn_compare/tasks.h"
 
@@ -115,6 +116,8 @@ static llm_status prepare(const llm_data *data, llm_layer layer, const llm_setup
         info->cold_count = 0;
         destroy(c);
         c = NULL;
+    } else {
+        info->benchdnn = onednn_benchdnn_of(&c->plan, setup->isa);
     }
     *prepared = c;
     return status;

@@ -49,7 +49,7 @@ static bool names_are_sound(const counter_list *list) {
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     char *words = memcpy(must_allocate(size + 1, 1), data, size);
-    counter_list list;
+    counter_list list = {0};
     fault why = {""};
     const bool accepted = counter_list_parse(words, &list, &why);
     if (accepted ? !names_are_sound(&list)

@@ -25,6 +25,7 @@ static bool work(void *context) {
 
 static void parse(const char *words) {
     fault why;
+    extra.count = 0;
     if (!counter_list_parse(words, &extra, &why)) {
         fail_msg("%s", why.message);
     }
@@ -262,6 +263,7 @@ TEST(bad_events_are_refused_with_the_cause) {
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         fault why;
+        extra.count = 0;
         assert_false(counter_list_parse(cases[i][0], &extra, &why));
         assert_contains(why.message, cases[i][1]);
     }

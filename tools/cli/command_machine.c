@@ -1,4 +1,5 @@
 #include "tools/cli/commands.h"
+#include "tools/cli/profiling.h"
 #include "tools/report/views.h"
 
 static record *peak_record(const session *now, unit_kind kind, const peak_trial *trial) {
@@ -24,6 +25,7 @@ static bool run(session *now, fault *why) {
     if (now->asked.list[FLAG_THREADS].count > 1) {
         return refuse(why, "--threads: machine takes one number");
     }
+    profiling_use_counters(now);
     if (!session_default_threads(now, why) || !session_begin(now, why)) {
         return false;
     }

@@ -1,6 +1,7 @@
 #include "tools/cli/records.h"
 
 #include "build_info.h"
+#include "tools/cli/profiling.h"
 #include "tools/cli/providers.h"
 #include "tools/machine/sysfile.h"
 #include "tools/machine/threads.h"
@@ -91,7 +92,7 @@ static void set_topology(record *out, const host *machine) {
 
 static void set_placement(record *out, session *now, text *warnings) {
     host *machine = &now->machine;
-    const bool timed = now->run.mode == RUN_TIMED;
+    const bool timed = session_is_timed(now);
     const pages_granted granted = now->run.mode == RUN_CHECKED ? (pages_granted){.huge_share = NAN}
                                                                : pages_probe(&machine->pages);
     record_set_count(out, "threads", (unsigned)machine->crew.threads);
@@ -153,6 +154,7 @@ record *context_record(session *now) {
     set_topology(out, &now->machine);
     set_placement(out, now, &warnings);
     set_roofs(out, now, &warnings);
+    profiling_set_context(out, now);
     record_set_count(out, "seed", now->run.seed);
     record_set_text(out, "warnings", text_of(&warnings));
     text_free(&warnings);

@@ -1,5 +1,7 @@
 #include "tools/cli/records.h"
 
+#include "tools/cli/profiling.h"
+
 #include <math.h>
 
 void record_set_problem(record *out, const llm_problem *problem) {
@@ -56,8 +58,8 @@ static const char *cache_name(stage at) {
 }
 
 text repro_command(const session *now, const outcome *result) {
-    static const flag kept[] = {FLAG_TARGET, FLAG_SCALE, FLAG_CPUS, FLAG_SMT,
-                                FLAG_MEM,    FLAG_PAGES, FLAG_ISA,  FLAG_TIME};
+    static const flag kept[] = {FLAG_TARGET, FLAG_SCALE, FLAG_CPUS, FLAG_SMT,      FLAG_MEM,
+                                FLAG_PAGES,  FLAG_ISA,   FLAG_TIME, FLAG_COUNTERS, FLAG_ITERATIONS};
     static const flag switches[] = {FLAG_REHEARSE, FLAG_UNSAMPLED};
     const rival *who = result->who;
     text line = {0};
@@ -158,11 +160,12 @@ record *result_record(const session *now, const outcome *result) {
                     team_level_for(&now->machine.crew, (double)result->operand_bytes));
     /* A case that has not run has no figures, which is what is shown unless the run is timed. */
     const outcome blank = outcome_new(result->work, result->at, result->who);
-    set_figures(out, now->run.mode == RUN_TIMED ? result : &blank);
+    set_figures(out, session_is_timed(now) ? result : &blank);
     record_set_flag(out, "missed_amx", result->missed_amx);
     record_set_number(out, "error", result->error);
     record_set_number(out, "tolerance", result->tolerance);
     record_set_count(out, "seed", now->run.seed);
+    profiling_set_result(out, now, result);
     text repro = repro_command(now, result);
     record_set_text(out, "repro", text_of(&repro));
     text_free(&repro);

@@ -113,6 +113,8 @@ static bool read_value(request *asked, flag which, const char *words, fault *why
         return numbers_parse(info->name, words, info->lowest, info->highest, list, why);
     case TAKES_SETTING:
         return add_setting(asked, words, why);
+    case TAKES_EVENTS:
+        return counter_list_parse(words, &asked->events, why);
     default:
         return which != FLAG_TIME || read_seconds(words, &asked->seconds, why);
     }

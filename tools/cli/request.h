@@ -16,6 +16,7 @@ typedef struct {
     numbers list[FLAG_COUNT];     /* numbers, or indexes of names */
     setting settings[MOST_PARAMS];
     size_t setting_count;
+    counter_list events;
     double seconds;
 } request;
 

@@ -1,5 +1,6 @@
 #include "tools/cli/session.h"
 
+#include "tools/cli/profiling.h"
 #include "tools/cli/providers.h"
 #include "tools/cli/records.h"
 #include "tools/machine/stopwatch.h"
@@ -57,13 +58,14 @@ bool session_open(session *now, const command *doing, char *const *argv, char *c
         .now = stopwatch_now,
         .hooks.context = now,
     };
-    return true;
+    return profiling_open(now, why);
 }
 
 bool session_close(session *now, fault *why) {
     progress_hide(&now->bar);
     const bool written = !now->out || output_close(now->out, why);
     runner_close(&now->run);
+    counters_close(now->run.counters);
     host_close(&now->machine);
     amx_engine_destroy(now->engine);
     request_free(&now->asked);
@@ -94,8 +96,12 @@ bool session_open_output(session *now, fault *why) {
     return now->out != NULL;
 }
 
+bool session_is_timed(const session *now) {
+    return now->run.mode == RUN_TIMED || (now->run.mode == RUN_PROFILED && !now->emulated);
+}
+
 bool session_begin(session *now, fault *why) {
-    if (now->run.mode == RUN_TIMED) {
+    if (session_is_timed(now)) {
         threads_restart_bound(&now->machine.where, most_threads(now), now->argv);
     }
     if (!session_open_output(now, why)) {
@@ -105,6 +111,9 @@ bool session_begin(session *now, fault *why) {
     record *context = context_record(now);
     if (*record_text(context, "warnings")) {
         say("note: %s", record_text(context, "warnings"));
+    }
+    if (now->asked.word[FLAG_COUNTERS] && *record_text(context, "counters_reason")) {
+        say("note: %s", record_text(context, "counters_reason"));
     }
     output_put(now->out, context);
     return true;
@@ -166,7 +175,8 @@ static bool proceed_by_section(void *context, const job *next) {
 }
 
 bool session_run(session *now, const grid *all, bool sections, fault *why) {
-    if (!fits_in_memory(now, all, why) || !session_begin(now, why)) {
+    if (!profiling_accepts(now, all, why) || !fits_in_memory(now, all, why) ||
+        !session_begin(now, why)) {
         return false;
     }
     warn_if_slow(now, all);
@@ -185,7 +195,8 @@ bool session_compare(session *now, const char *kernels, grid *all, job *pattern,
     request *asked = &now->asked;
     /* No peer runs on the tile model. */
     const size_t usual = now->run.isa == AMX_ISA_MODEL ? 1 : asked->word[FLAG_FULL] ? SIZE_MAX : 2;
-    for (size_t i = 0; !asked->word[FLAG_PROVIDER] && i < usual && provider_at(i); i++) {
+    const bool chosen = asked->list[FLAG_PROVIDER].count > 0;
+    for (size_t i = 0; !chosen && i < usual && provider_at(i); i++) {
         numbers_add(&asked->list[FLAG_PROVIDER], (long long)i);
     }
     request_default(asked, FLAG_KERNEL, kernels);

@@ -44,6 +44,9 @@ bool session_close(session *now, fault *why);
 /* Gives --threads its default, and checks it. */
 bool session_default_threads(session *now, fault *why);
 
+/* Whether the cases' times are reported. */
+bool session_is_timed(const session *now);
+
 bool session_open_output(session *now, fault *why);
 
 /* Opens the output, starts the largest team that --threads names, and reports the context. */

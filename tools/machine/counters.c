@@ -140,10 +140,10 @@ void counters_add(counter_reading *sum, const counter_reading *part) {
     add_note(sum->note, part->note);
 }
 
-/* What a read of a group gives. Threads write their own, so each has whole cache lines. */
+/* What a read of a group gives. Threads write their own, a cache line apart. */
 typedef struct {
     uint64_t count, enabled_ns, running_ns, values[MOST_IN_GROUP];
-    uint64_t padding[5];
+    uint64_t padding[8];
 } snapshot;
 
 /* One run of counters_count, and the group of events that it has open. */

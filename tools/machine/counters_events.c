@@ -271,7 +271,6 @@ static char *next_word(char **rest) {
 
 bool counter_list_parse(const char *words, counter_list *list, fault *why) {
     char *copy = must(strdup(words));
-    list->count = 0;
     bool ok = true;
     for (char *rest = copy; ok && rest;) {
         ok = add_event(next_word(&rest), list, why);

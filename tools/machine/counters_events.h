@@ -43,5 +43,6 @@ typedef struct {
     size_t count;
 } counter_list;
 
-/* Reads the value of --counters: `default,page-faults,r02b7,cpu/event=0xb7,umask=2,name=busy/`. */
+/* Adds to a list that began as {0}: `default,page-faults,r02b7,cpu/event=0xb7,umask=2,name=busy/`.
+ */
 bool counter_list_parse(const char *words, counter_list *list, fault *why);

@@ -71,6 +71,12 @@ static void describe(const runner *run, const llm_data *data, const llm_case_inf
     if (data->quantized == AMX_U7 && result->count.int8_flops && !strstr(result->note, "7-bit")) {
         outcome_add_note(result, "7-bit activations");
     }
+    const char *problems = result->at.cold ? info->benchdnn.cold : info->benchdnn.hot;
+    if (run->keeps_benchdnn && problems) {
+        text_add(&result->benchdnn.problems, "%s", problems);
+        result->benchdnn.isa_cap = info->benchdnn.isa_cap;
+        result->benchdnn.omitted_steps = info->benchdnn.omitted_steps;
+    }
     result->missed_amx = amx_engine_isa(run->engine) == AMX_ISA_AMX && *info->impl &&
                          !strcasestr(info->impl, "amx") && !strcasestr(info->impl, "tdp");
 }

@@ -110,6 +110,9 @@ void outcome_add_part(outcome *sum, const outcome *part) {
     sum->missed_amx |= part->missed_amx;
     add_names(sum->impl, sizeof sum->impl, part->impl);
     add_items(sum->kernel, sizeof sum->kernel, "+", part->kernel);
+    text_items_once(&sum->benchdnn.problems, LLM_BENCHDNN_NEXT, text_of(&part->benchdnn.problems));
+    sum->benchdnn.isa_cap = part->benchdnn.isa_cap;
+    sum->benchdnn.omitted_steps += part->benchdnn.omitted_steps;
     outcome_mark(sum, part->status, part->note);
 }
 

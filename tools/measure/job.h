@@ -46,6 +46,11 @@ typedef struct {
     double error, tolerance;
     llm_work count;
     uint64_t operand_bytes; /* of one call: less than count.bytes in a sum of tasks */
+    struct {
+        text problems;
+        const char *isa_cap;
+        size_t omitted_steps;
+    } benchdnn; /* only if the runner keeps it */
 
     /* NaN unless the case was right and was timed. */
     summary seconds;

@@ -11,7 +11,15 @@ enum { FEW_ROWS = 32 };
 /* The latest outcomes of each task that a block holds. */
 typedef struct {
     outcome *results[LLM_BLOCK];
+    size_t counts[LLM_BLOCK];
 } block_parts;
+
+static void free_results(outcome *results, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        text_free(&results[i].benchdnn.problems);
+    }
+    free(results);
+}
 
 void runner_close(runner *run) {
     roofs_destroy(run->limits);
@@ -247,18 +255,21 @@ void runner_run(runner *run, const job *jobs, size_t job_count) {
         if (has_sum(work)) {
             add_up_block(work, &parts, results);
         }
+        const size_t cases = work->stage_count * work->rival_count;
         if (!now->silent && run->hooks.report) {
-            run->hooks.report(run->hooks.context, results, work->stage_count * work->rival_count);
+            run->hooks.report(run->hooks.context, results, cases);
         }
-        if (work->problem.task < LLM_BLOCK) {
-            free(parts.results[work->problem.task]);
-            parts.results[work->problem.task] = results;
+        const llm_task task = work->problem.task;
+        if (task < LLM_BLOCK) {
+            free_results(parts.results[task], parts.counts[task]);
+            parts.results[task] = results;
+            parts.counts[task] = cases;
         } else {
-            free(results);
+            free_results(results, cases);
         }
     }
     for (llm_task task = 0; task < LLM_BLOCK; task++) {
-        free(parts.results[task]);
+        free_results(parts.results[task], parts.counts[task]);
     }
     free(steps);
 }

@@ -30,7 +30,7 @@ typedef struct {
     const amx_engine *engine; /* within the cap, with no kernel named */
     amx_isa isa;              /* the cap */
     run_mode mode;
-    bool guard_pages;
+    bool guard_pages, keeps_benchdnn;
     double seconds; /* for each case */
     size_t iterations;
     counters *counters; /* counts each case after its rounds; may be NULL */

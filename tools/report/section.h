@@ -29,6 +29,10 @@ void section_heading(page *out, const section *part);
 /* Of predicted rows: a line for the last, or a table of them all if the context asks for that. */
 void section_show_stalls(page *out, const section *part);
 
+/* Tables of whichever counters the rows have, and nothing if they have none. */
+void section_show_counters(page *out, const section *part);
+void section_show_benchdnn(page *out, const section *part);
+
 /* A task a row, and each rival's layers side by side. Empty if that does not fit the page. */
 table section_as_chain(const section *part);
 /* A case a row. */

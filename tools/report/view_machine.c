@@ -82,6 +82,10 @@ static void show_hardware(page *out, record *context) {
 }
 
 static void show_limits(page *out, record *context) {
+    if (record_is(context, "source", "measured")) {
+        const char *reason = record_text(context, "counters_reason");
+        page_line(out, "PMU", "%s", *reason ? reason : "--counters can read it");
+    }
     if (isfinite(record_number(context, "cpu_quota"))) {
         page_line(out, "Quota", "%.3g CPUs", record_number(context, "cpu_quota"));
     }

@@ -92,6 +92,23 @@ static table as_checked(const section *part) {
     return grid;
 }
 
+/* The one case of --iterations, which has no peak and so no MFU. */
+static table as_profiled(record *row, record *context) {
+    static const char *const titles[] = {"task", "layer", "provider", "calls", "time", "GFLOP/s"};
+    table grid = {0};
+    for (size_t i = 0; i < COUNT_OF(titles); i++) {
+        table_add_column(&grid, "", titles[i], i < 3 ? ALIGN_LEFT : ALIGN_RIGHT);
+    }
+    const double rate = record_number(row, "flops") / record_number(row, "seconds");
+    table_add(&grid, record_text(row, "task"));
+    table_add(&grid, record_text(row, "layer"));
+    table_add(&grid, result_rival(row).text);
+    table_add(&grid, record_text(context, "iterations"));
+    result_add_seconds(&grid, row);
+    table_add(&grid, label_of("%.1f", rate / 1e9).text);
+    return grid;
+}
+
 void view_failures(page *out, record *const *rows, size_t count) {
     enum { MOST_SHOWN = 10 };
     size_t failures = 0;
@@ -125,6 +142,8 @@ static void show(page *out, record *const *rows, size_t count) {
     table grid = {0};
     if (!timed) {
         grid = as_checked(&part);
+    } else if (record_number(out->context, "iterations") > 0) {
+        grid = as_profiled(timed, out->context);
     } else {
         show_roofs(out, &part, timed);
         if (!record_is(timed, "task", "gemm")) {
@@ -137,6 +156,10 @@ static void show(page *out, record *const *rows, size_t count) {
     page_table(out, &grid);
     if (timed && record_is(timed, "source", "predicted")) {
         section_show_stalls(out, &part);
+    }
+    section_show_counters(out, &part);
+    if (record_flag(out->context, "show_benchdnn")) {
+        section_show_benchdnn(out, &part);
     }
     if (record_is(out->context, "source", "measured") && !record_flag(out->context, "amx")) {
         out->closing =
