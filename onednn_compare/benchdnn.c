@@ -74,14 +74,15 @@ static void add_layouts(words *out, const onednn_call *call, const onednn_view o
     words strides = {0};
     for (int i = 0; i < 3; i++) {
         const onednn_view *view = &operands[i];
+        const char flag = "swd"[i];
         add(&strides, "%s", i ? ":" : "");
         if (i == 1 && call->packs) {
             add(out, " --wtag=any");
         } else if (is_row_major(*view)) {
-            add(out, " --%ctag=%.*s", "swd"[i], view -> rank, letters);
+            add(out, " --%ctag=%.*s", flag, view->rank, letters);
         } else if (is_row_major(onednn_transposed(*view))) {
-            add(out, " --%ctag=%.*s%c%c", "swd"[i], view -> rank - 2, letters,
-                letters[view->rank - 1], letters[view->rank - 2]);
+            add(out, " --%ctag=%.*s%c%c", flag, view->rank - 2, letters, letters[view->rank - 1],
+                letters[view->rank - 2]);
         } else {
             add_sizes(&strides, view->strides, view->rank);
         }
