@@ -20,6 +20,7 @@ typedef struct {
     char kernel[64]; /* its variant, if it has variants */
     char note[256];  /* a stand-in that it uses, or why it is unsupported or failed */
     llm_benchdnn benchdnn;
+    int ways; /* the most that the parameter `way` chose from, for any one step */
     /* Its weights and KV cache, which the harness flushes to make a call cold. */
     amx_region cold[LLM_MAX_COLD_REGIONS];
     size_t cold_count;

@@ -98,6 +98,7 @@ void onednn_choose(onednn_plan *plan, const onednn_choice *choice) {
     /* If no way is possible, building the first says why. */
     uint32_t ways = optimized ? optimized : possible ? possible : 1;
     int count = __builtin_popcount(optimized);
+    plan->info.ways = count > plan->info.ways ? count : plan->info.ways;
     for (long skipped = 0; count && skipped < context->way % count; skipped++) {
         ways &= ways - 1;
     }

@@ -39,6 +39,10 @@ static bool mentions(char *const *words, const char *word) {
     return *words != NULL;
 }
 
+static bool wants_help(char *const *words) {
+    return mentions(words, "--help") || mentions(words, "-h");
+}
+
 static int finish_printing(void) {
     if ((fflush(stdout) != 0 || ferror(stdout)) && errno != EPIPE) {
         say("cannot write to standard output: %s", strerror(errno));
@@ -47,7 +51,18 @@ static int finish_printing(void) {
     return EXIT_WELL;
 }
 
+static void survive_failed_writes(void) {
+    /* Both become errors of the write, which the output deals with. */
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+}
+
 int cli_run(const command *doing, char *const *argv, char *const *flags) {
+    survive_failed_writes();
+    if (wants_help(flags)) {
+        help_show(doing);
+        return finish_printing();
+    }
     session now;
     fault why;
     const bool accepted = session_open(&now, doing, argv, flags, &why) && doing->run(&now, &why);
@@ -59,10 +74,7 @@ int cli_run(const command *doing, char *const *argv, char *const *flags) {
 }
 
 int cli_main(char *const *argv) {
-    /* Both become errors of the write, which the output deals with. */
-    signal(SIGPIPE, SIG_IGN);
-    signal(SIGXFSZ, SIG_IGN);
-
+    survive_failed_writes();
     char *const *words = argv + (*argv != NULL);
     const bool help_first = *words && strcmp(*words, "help") == 0;
     words += help_first;
@@ -70,7 +82,7 @@ int cli_main(char *const *argv) {
     if (*words && **words != '-' && !(named = find_command(*words++))) {
         return EXIT_BAD_INPUT;
     }
-    if (help_first || mentions(words, "--help") || mentions(words, "-h")) {
+    if (help_first || wants_help(words)) {
         help_show(named);
         return finish_printing();
     }

@@ -24,16 +24,21 @@ record *context_begin(const session *now, const char *source) {
     record_set_text(out, "date", date);
     record_set_text(out, "command", now->doing->name);
     record_set_text(out, "source", source);
+    text peers = {0};
+    for (size_t i = 1; provider_at(i); i++) {
+        text_item(&peers, ", ", "%s %s", provider_at(i)->name, provider_at(i)->version());
+    }
+    record_set_text(out, "peers", text_of(&peers));
+    text_free(&peers);
     return out;
 }
 
 static void set_build(record *out, const session *now, text *warnings) {
     record_set_flag(out, "rehearsal", now->run.mode == RUN_REHEARSED);
 
-    text peers = {0}, runtimes = {0};
+    text runtimes = {0};
     const numbers *chosen = &now->asked.list[FLAG_PROVIDER];
     for (size_t i = 1; provider_at(i); i++) {
-        text_item(&peers, ", ", "%s %s", provider_at(i)->name, provider_at(i)->version());
         if (provider_warning(i) && (!chosen->count || numbers_has(chosen, (long long)i))) {
             text_items_once(warnings, "; ", provider_warning(i));
         }
@@ -42,9 +47,7 @@ static void set_build(record *out, const session *now, text *warnings) {
         text_item(warnings, "; ", "two OpenMP runtimes will fight for the cores (%s)",
                   text_of(&runtimes));
     }
-    record_set_text(out, "peers", text_of(&peers));
     record_set_text(out, "openmp", or_null(text_of(&runtimes)));
-    text_free(&peers);
     text_free(&runtimes);
 }
 

@@ -154,21 +154,6 @@ static void simulate(simulation *s, const predict_options *options, phase_time *
     }
 }
 
-static bool is_ever_busiest(const survey *all, int thread) {
-    for (size_t phase = 1; phase < MOST_PHASES; phase++) {
-        int busiest = 0;
-        for (int other = 1; other < all->thread_count; other++) {
-            if (all->threads[other].effort[phase] > all->threads[busiest].effort[phase]) {
-                busiest = other;
-            }
-        }
-        if (busiest == thread && all->threads[thread].effort[phase] > 0) {
-            return true;
-        }
-    }
-    return false;
-}
-
 static void add_up(const phase_time *phases, const translator *words, prediction *out) {
     double effort = 0;
     for (const phase_time *phase = phases; phase < phases + MOST_PHASES; phase++) {
@@ -196,7 +181,7 @@ static void predict_surveyed(const predict_options *options, dry_case *subject, 
     translator words = {.memory = &subject->memory};
     phase_time *slowest = must_allocate(MOST_PHASES, sizeof *slowest);
     for (int thread = 0; thread < subject->threads; thread++) {
-        if (is_ever_busiest(all, thread)) {
+        if (survey_is_ever_busiest(all, thread)) {
             simulation *s = must_allocate(1, sizeof *s);
             s->subject = subject;
             s->all = all;

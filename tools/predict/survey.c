@@ -210,6 +210,21 @@ void survey_free(survey *in) {
     space_unreserve(in->lines, in->line_count * sizeof *in->lines);
 }
 
+bool survey_is_ever_busiest(const survey *all, int thread) {
+    for (size_t phase = 1; phase < MOST_PHASES; phase++) {
+        int busiest = 0;
+        for (int other = 1; other < all->thread_count; other++) {
+            if (all->threads[other].effort[phase] > all->threads[busiest].effort[phase]) {
+                busiest = other;
+            }
+        }
+        if (busiest == thread && all->threads[thread].effort[phase] > 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
 void survey_forget_visits(survey *in) { in->visitor++; }
 
 bool survey_is_first_visit(survey *in, const space *memory, const amx_event *event) {

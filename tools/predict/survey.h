@@ -37,6 +37,9 @@ typedef struct {
 bool survey_case(dry_case *c, survey *out);
 void survey_free(survey *in);
 
+/* Whether the thread has the most work in some phase. */
+bool survey_is_ever_busiest(const survey *all, int thread);
+
 /* From now on, whether an event is the first to use some line. */
 void survey_forget_visits(survey *in);
 bool survey_is_first_visit(survey *in, const space *memory, const amx_event *event);
