@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 from types import FrameType
 
-from . import arguments, fetch, job, machine, options, provision
+from . import arguments, fetch, job, machine, options, predict, provision
 from .errors import EmulatorError, UsageError, report
 from .host import ROOT, set_up
 
@@ -37,6 +37,8 @@ def _run(words: list[str]) -> int:
         _check_writable(output)
     supplied = {name: path for name in provision.INGREDIENTS if (path := getattr(chosen, name))}
     emulator = provision.provide(supplied)
+    if rest[:1] == ["predict"] and not chosen.program:
+        predict.run(chosen, rest[1:])
     program = chosen.program or _build_command()
 
     inputs = [program, *chosen.file, *arguments.inputs(rest)]

@@ -17,7 +17,7 @@ _DESCRIPTION = """Runs build/amx-mfu ARGS on an emulated Xeon, and hands back it
 status and the files named by --out and --html. Files named in ARGS are copied in. OPTIONS end at
 the first other word, or at --."""
 _EPILOG = """Exit status: the program's; or 2 for bad usage, 124 for a time-out, 125 if the emulator
-fails. See docs/emulator.md."""
+fails. See docs/emulator.md, and docs/tracing.md for `tools/emulate predict`."""
 
 
 class _Parser(argparse.ArgumentParser):
