@@ -20,3 +20,5 @@ endfunction()
 
 amx_mfu_fuzz(numbers tools/cli/numbers.c tools/report/text.c)
 amx_mfu_fuzz(events tools/machine/counters_events.c tools/report/text.c)
+amx_mfu_fuzz(trace tools/trace/reader.c tools/trace/translate.c tools/report/text.c)
+target_link_libraries(fuzz_trace PRIVATE tracing_host)
