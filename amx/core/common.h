@@ -23,6 +23,7 @@ void amx_set_error(const char *format, ...) __attribute__((format(printf, 1, 2))
 static inline size_t min_size(size_t a, size_t b) { return a < b ? a : b; }
 static inline size_t max_size(size_t a, size_t b) { return a > b ? a : b; }
 static inline size_t or_else(size_t value, size_t otherwise) { return value ? value : otherwise; }
+/* NOLINTNEXTLINE(clang-analyzer-core.DivideZero): plans have no empty shapes */
 static inline size_t divide_up(size_t a, size_t b) { return a / b + (a % b != 0); }
 static inline size_t round_up(size_t a, size_t b) { return divide_up(a, b) * b; }
 

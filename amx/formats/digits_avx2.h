@@ -71,8 +71,11 @@ ALWAYS_INLINE bool split_into_digits(vf first, vf second, digit_piece *out) {
 ALWAYS_INLINE __m256i whole_weights(__m256i line, size_t nibble) {
     __m256i codes =
         _mm256_and_si256(nibble == 0 ? line : _mm256_srli_epi16(line, 4), _mm256_set1_epi8(15));
+    if (WHOLE_IS_CODE) {
+        return codes;
+    }
     __m256i table = _mm256_broadcastsi128_si256(_mm_loadu_si128((const void *)whole_values));
-    return WHOLE_IS_CODE ? codes : _mm256_shuffle_epi8(table, codes);
+    return _mm256_shuffle_epi8(table, codes);
 }
 
 ALWAYS_INLINE __m256i add_byte_products(__m256i sum, __m256i weights, __m256i digits, bool first) {

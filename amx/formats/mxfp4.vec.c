@@ -53,7 +53,7 @@ static void quantize(const float *source, const amx_plain_weights *plain, size_t
 
 /* BF16 holds every product exactly, but the CPU's conversion would flush the subnormal ones. */
 static void store_subnormal(amx_bf16 *to, vf v, size_t n) {
-    float exact[LANES];
+    float exact[LANES] = {0};
     vf_store(exact, v);
     for (size_t i = 0; i < n; i++) {
         to[i] = amx_bf16_from_float(exact[i]);

@@ -76,6 +76,7 @@ static amx_status build(amx_attention *plan) {
     plan->choice = amx_choose_kernel(engine, engine->backend->float_type,
                                      engine->backend->formats[AMX_FORMAT_BF16], plan->rows);
     plan->ahead = amx_choose_distances(engine, &plan->choice, 1);
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it misses the copy of the choice */
     const unsigned flags = plan->choice.variant->flags;
     /* A vector unit runs the softmax on the same ports, so there it gains nothing by default. */
     plan->overlapped =

@@ -45,6 +45,7 @@ amx_split amx_choose_split(const amx_gemm_shape *shape, size_t threads, amx_spli
     estimate least = estimate_split(shape, best, threads);
     bool open = wanted.m == 0 && wanted.k <= 1; /* one thread is then a fair answer */
     for (size_t k = wanted.k != 0 ? most_k : 1; k <= most_k; k++) {
+        /* NOLINTNEXTLINE(clang-analyzer-core.DivideZero): a team has a thread */
         size_t most_m = min_size(min_size(threads / k, shape->strips), or_else(wanted.m, threads));
         for (size_t m = wanted.m != 0 ? most_m : 1; m <= most_m; m++) {
             amx_split split = {m, min_size(threads / k / m, shape->strips / m * shape->panels), k};

@@ -42,7 +42,7 @@ ALWAYS_INLINE panel_terms panel_terms_load(const amx_epilogue *e, size_t panel) 
         if (t.biased) {
             t.bias[h] = vf_load(weights->terms[panel].bias + h * LANES);
         }
-        if (t.integer) {
+        if (t.biased && t.integer) {
             t.scale[h] = vf_load(weights->terms[panel].scales + h * LANES);
             t.excess[h] =
                 vi_mul(vi_load(weights->terms[panel].totals + h * LANES), vi_set(e->zero_point));

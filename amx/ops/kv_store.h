@@ -19,6 +19,7 @@ ALWAYS_INLINE void kv_store(const amx_kv_cache *cache, amx_kv_side side, char *h
     amx_bf16 values[LANES];
     vf_store_bf16(values, v, LANES);
     for (size_t i = 0; i < n; i++) {
+        /* NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): n is at most LANES */
         *amx_kv_element(cache, side, head, token, element + i) = values[i];
     }
 }

@@ -55,6 +55,7 @@ static void choose_blocking(amx_matmul *plan) {
     const amx_engine *engine = plan->engine;
     const amx_microkernel *kernel = plan->choice.kernel;
     const amx_panel_layout *b = &plan->like.layout;
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it misses the copy of the choice */
     const unsigned flags = plan->choice.variant->flags;
     /* FP32 takes two steps for a panel's 32 columns: they stay in one chunk of the packed rows. */
     size_t group_steps = max_size(b->group_steps, plan->compute == AMX_F32 ? 2 : 1);

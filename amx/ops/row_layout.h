@@ -42,6 +42,7 @@ static inline char *amx_row_at(const amx_row_layout *layout, size_t row, size_t 
     size_t step = byte / STEP_BYTES;
     char *at = layout->data + byte % STEP_BYTES;
     if (step >= layout->chunk_steps) {
+        /* NOLINTNEXTLINE(clang-analyzer-core.DivideZero): a chunk has a step */
         at += step / layout->chunk_steps * layout->chunk;
         step %= layout->chunk_steps;
     }
