@@ -31,5 +31,9 @@ if(Python3_FOUND AND AMX_MFU_OBJDUMP AND NOT AMX_MFU_SANITIZE AND CMAKE_BUILD_TY
                      "${AMX_MFU_OBJDUMP}" "${PROJECT_SOURCE_DIR}/amx/kernels/kernels.def"
                      $<TARGET_OBJECTS:amx_avx512bf16>
              COMMAND_EXPAND_LISTS)
-    set_tests_properties(amx_inner_loops PROPERTIES LABELS amx)
+    add_test(NAME amx_peak_loops
+             COMMAND Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/peak_loops.py"
+                     "${AMX_MFU_OBJDUMP}" "${PROJECT_SOURCE_DIR}/amx/kernels/peak.c"
+                     "$<FILTER:$<TARGET_OBJECTS:amx>,INCLUDE,/peak[.]c[.]o$>")
+    set_tests_properties(amx_inner_loops amx_peak_loops PROPERTIES LABELS amx)
 endif()

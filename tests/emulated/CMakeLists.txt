@@ -14,6 +14,10 @@ foreach(name amx avx512 edges onednn)
 endforeach()
 target_link_libraries(selftest_onednn PRIVATE deps::dnnl OpenMP::OpenMP_C)
 
+# What `run` needs of every build.
+add_custom_target(emulated_programs)
+add_dependencies(emulated_programs amx-mfu amx_tests)
+
 # The guest's init. tools/emulate builds its own copy; this one is for the warnings and the linter.
 add_library(emulator_relay OBJECT "${PROJECT_SOURCE_DIR}/tools/emulator/relay.c")
 amx_mfu_warnings(emulator_relay)
