@@ -60,6 +60,7 @@ typedef struct {
 } amx_row_cursor;
 
 static inline amx_row_cursor amx_cursor_at(const amx_row_layout *layout, size_t row, size_t byte) {
+    /* NOLINTNEXTLINE(clang-analyzer-core.DivideZero): a strip has a row */
     size_t within = row >= layout->height ? row % layout->height : row;
     return (amx_row_cursor){amx_row_at(layout, row, byte), layout->height - within};
 }

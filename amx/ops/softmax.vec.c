@@ -301,6 +301,7 @@ void BACKEND(amx_write_attention)(const amx_attention_call *call, const amx_item
         for (size_t i = 0; i < head_dim; i += LANES) {
             const char *from = totals + i / PANEL_WIDTH * plan->sums_panel + row * SUM_ROW_BYTES +
                                i % PANEL_WIDTH * sizeof(float);
+            /* NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): there is at least one part */
             vf x = vf_mul(vf_load(from), vf_set(shares[0]));
             for (size_t part = 1; part < parts; part++) {
                 x = vf_fma(vf_load(from + part * plan->part_bytes), vf_set(shares[part]), x);
