@@ -40,6 +40,7 @@ static void destroy(void *prepared) {
         amx_weights_destroy(c->matmuls[i].weights);
     }
     amx_attention_destroy(c->attention);
+    amx_attention_destroy(c->products);
     amx_kv_cache_destroy(c->cache);
     amx_mlp_destroy(c->mlp);
     for (size_t i = 0; i < 3; i++) {
@@ -47,6 +48,7 @@ static void destroy(void *prepared) {
     }
     llm_arena_release(&c->arena);
     amx_engine_destroy(c->engine);
+    free(c->trimmed);
     free(c);
 }
 
@@ -137,20 +139,30 @@ static amx_region first_weights(const native_case *c, size_t index, const amx_te
     return (amx_region){0};
 }
 
+/* Waits for the team, so that the step before is over. */
+static void end_step(const native_case *c, const amx_team *team, llm_step step) {
+    amx_team_barrier(team);
+    llm_lap(team == NULL || team->index == 0 ? c->laps : NULL, step);
+}
+
 /* With no team, each operator opens its own region, as when a framework calls it. */
 static amx_status run_operators(const native_case *c, const amx_team *team) {
     for (size_t i = 0; i <= c->matmul_count; i++) {
         if (c->attention != NULL && i == c->before) {
             amx_output output = c->attention_output;
             output.next = first_weights(c, i, team);
-            amx_team_barrier(i > 0 ? team : NULL);
+            if (i > 0) {
+                end_step(c, team, LLM_STEP_MATMUL);
+            }
             NATIVE_TRY(amx_attention_run(c->attention, &c->attention_input, &output, team));
         }
         if (i < c->matmul_count) {
             const native_matmul *m = &c->matmuls[i];
             amx_output output = m->output;
             output.next = i + 1 == c->before ? (amx_region){0} : first_weights(c, i + 1, team);
-            amx_team_barrier(i > 0 ? team : NULL);
+            if (i > 0) {
+                end_step(c, team, c->attention && i == c->before ? LLM_STEP_SDPA : LLM_STEP_MATMUL);
+            }
             NATIVE_TRY(amx_matmul_run(m->plan, m->input.data != NULL ? &m->input : NULL, m->weights,
                                       &output, team));
         }
@@ -159,7 +171,8 @@ static amx_status run_operators(const native_case *c, const amx_team *team) {
         return AMX_OK;
     }
     amx_team_barrier(c->matmul_count > 0 ? team : NULL);
-    return amx_mlp_run(c->mlp, &c->mlp_input, &c->mlp_weights, &c->mlp_output, team);
+    const amx_input *input = c->mlp_input.data != NULL ? &c->mlp_input : NULL;
+    return amx_mlp_run(c->mlp, input, &c->mlp_weights, &c->mlp_output, team);
 }
 
 typedef struct {
@@ -177,14 +190,33 @@ static void run_member(void *argument, const amx_team *team) {
     }
 }
 
-static llm_status run(void *prepared, llm_case_info *info) {
-    const native_case *c = prepared;
+static llm_status run_case(const native_case *c, llm_case_info *info) {
     if (c->data->problem.task != LLM_BLOCK || !amx_engine_get(c->engine, "fuse_region", 1)) {
         return explain(run_operators(c, NULL), info);
     }
     shared_run all = {c, info, LLM_OK};
     amx_status status = amx_engine_parallel(c->engine, run_member, &all);
     return all.status != LLM_OK ? all.status : explain(status, info);
+}
+
+static llm_status run(void *prepared, llm_case_info *info) {
+    const native_case *c = prepared;
+    const llm_status status = c->trim_status != AMX_OK ? explain(c->trim_status, info)
+                                                       : run_case(c->trim ? c->trimmed : c, info);
+    llm_lap(c->laps, c->data->problem.task == LLM_SDPA ? LLM_STEP_SDPA : LLM_STEP_MATMUL);
+    return status;
+}
+
+static void probe(void *prepared, llm_probe how) {
+    native_case *c = prepared;
+    c->laps = how.laps;
+    c->trim = how.without;
+    c->trim_status = AMX_OK;
+    if (c->trim) {
+        c->trimmed = c->trimmed != NULL ? c->trimmed : malloc(sizeof *c->trimmed);
+        c->trim_status =
+            c->trimmed != NULL ? native_trim(c, c->trim, c->trimmed) : AMX_ERROR_MEMORY;
+    }
 }
 
 /* Widens BF16 values that lie at the start of their own buffer. */
@@ -226,4 +258,5 @@ const llm_provider llm_native_provider = {
     .run = run,
     .read = read_result,
     .destroy = destroy,
+    .probe = probe,
 };

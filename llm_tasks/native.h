@@ -19,7 +19,10 @@ typedef struct {
     size_t bytes;
 } native_copy;
 
-typedef struct {
+/* Flash attention skips masked keys in the cache's blocks of tokens. */
+enum { NATIVE_MASK_BLOCK = 32 };
+
+typedef struct native_case {
     const llm_data *data;
     llm_layer layer;
     llm_case_info *info; /* only while it is being prepared */
@@ -43,11 +46,21 @@ typedef struct {
     native_copy copies[LLM_MAX_GEMMS];
     size_t copy_count;
     const amx_output *results[LLM_MAX_GEMMS]; /* none for a task that writes only to the cache */
+
+    /* For a probe. */
+    llm_laps *laps;
+    struct native_case *trimmed; /* runs in this one's place, if `trim` is not 0 */
+    unsigned trim;
+    amx_status trim_status;
+    amx_attention *products; /* attention with no softmax */
+    amx_bf16 *spare;
 } native_case;
 
 /* These fill in a case that has its engine. */
 amx_status native_prepare_products(native_case *c);
 amx_status native_prepare_task(native_case *c);
+/* Makes `less` a copy of the case that leaves out these LLM_WORK_ bits. */
+amx_status native_trim(native_case *c, unsigned without, native_case *less);
 
 /* In native_parts.c: what both of them are built from. A buffer is NULL if memory ran out. */
 void *native_buffer(native_case *c, size_t rows, size_t columns, amx_type type);
@@ -59,6 +72,8 @@ void native_note_operator(native_case *c, const char *kernel, const char *descri
 amx_status native_add_matmul(native_case *c, size_t m, amx_type input, native_matmul **added);
 /* Holding the first `tokens` tokens of each sequence. */
 amx_status native_add_cache(native_case *c, size_t tokens);
+amx_status native_plan_attention(const native_case *c, size_t products_only_block,
+                                 amx_attention **plan);
 amx_status native_add_attention(native_case *c, size_t products_only_block);
 
 #define NATIVE_TRY(call)                                                                           \

@@ -79,13 +79,20 @@ amx_status native_add_cache(native_case *c, size_t tokens) {
     return fill_cache(c, AMX_VALUES, c->data->values, tokens);
 }
 
-amx_status native_add_attention(native_case *c, size_t products_only_block) {
+amx_status native_plan_attention(const native_case *c, size_t products_only_block,
+                                 amx_attention **plan) {
     const llm_problem *problem = &c->data->problem;
     amx_attention_desc desc = {.heads = problem->model->heads,
                                .tokens = problem->tokens,
                                .causal = true,
                                .products_only_block = products_only_block};
-    NATIVE_TRY(amx_attention_create(c->engine, c->cache, &desc, &c->attention));
+    return amx_attention_create(c->engine, c->cache, &desc, plan);
+}
+
+amx_status native_add_attention(native_case *c, size_t products_only_block) {
+    const llm_problem *problem = &c->data->problem;
+    NATIVE_TRY(native_plan_attention(c, products_only_block, &c->attention));
+    c->info->mask_block = NATIVE_MASK_BLOCK;
     native_note_operator(c, amx_attention_kernel(c->attention),
                          amx_attention_describe(c->attention));
     c->attention_input = (amx_attention_input){.position = problem->context, .cache = c->cache};

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "llm_tasks/data.h"
+#include "llm_tasks/probe.h"
 
 enum { LLM_MAX_COLD_REGIONS = 256 };
 
@@ -24,6 +25,8 @@ typedef struct {
     /* Its weights and KV cache, which the harness flushes to make a call cold. */
     amx_region cold[LLM_MAX_COLD_REGIONS];
     size_t cold_count;
+    /* Attention's task skips masked keys for blocks of this many queries; 0 if it skips none. */
+    size_t mask_block;
 } llm_case_info;
 
 /* Results in their plain form: dense, row-major, and widened to 32 bits.
@@ -63,6 +66,9 @@ typedef struct {
     void (*read)(void *prepared, size_t index, const llm_output *output);
 
     void (*destroy)(void *prepared);
+
+    /* May be NULL. Later runs of an op or task follow `how`, until the next call. Not timed. */
+    void (*probe)(void *prepared, llm_probe how);
 } llm_provider;
 
 extern const llm_provider llm_native_provider;

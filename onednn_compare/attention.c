@@ -66,13 +66,13 @@ onednn_view onednn_causal_mask(onednn_plan *plan, const llm_problem *problem, si
 static void add_scale_and_mask(onednn_plan *plan, const block *b, onednn_view scores, float scale) {
     onednn_call call = onednn_call_start(plan);
     onednn_call_eltwise(&call, dnnl_eltwise_linear, scale, scores, scores);
-    onednn_call_add(&call, ONEDNN_SDPA);
+    onednn_call_add(&call, LLM_STEP_ELEMENTWISE);
     if (b->mask.rank) {
         size_t tokens = b->mask.dims[0], heads = scores.dims[0] * scores.dims[1] / tokens;
         scores = ONEDNN_DENSE(scores.type, scores.data, 1, heads, tokens, scores.dims[2]);
         call = onednn_call_start(plan);
         onednn_call_binary(&call, dnnl_binary_add, scores, onednn_with_rank(b->mask, 4), scores);
-        onednn_call_add(&call, ONEDNN_SDPA);
+        onednn_call_add(&call, LLM_STEP_ELEMENTWISE);
     }
 }
 
@@ -95,7 +95,7 @@ static void add_heads(onednn_plan *plan, const block *b, size_t first, size_t co
     onednn_call_matmul(&call, onednn_with_rank(onednn_slice(b->queries, 0, first, count), rank),
                        onednn_with_rank(keys, rank), b->how->packed, NULL,
                        onednn_with_rank(scores, rank));
-    onednn_call_add(&call, ONEDNN_SDPA);
+    onednn_call_add(&call, LLM_STEP_SDPA);
 
     if (context->layer == LLM_TASK) {
         if (!context->fused) {
@@ -103,13 +103,13 @@ static void add_heads(onednn_plan *plan, const block *b, size_t first, size_t co
         }
         call = onednn_call_start(plan);
         onednn_call_softmax(&call, scores, scores);
-        onednn_call_add(&call, ONEDNN_SDPA);
+        onednn_call_add(&call, LLM_STEP_SOFTMAX);
     }
 
     call = onednn_call_start(plan);
     onednn_call_matmul(&call, scores, onednn_slice(b->values, 0, first, count), b->how->packed,
                        NULL, onednn_slice(b->out, 0, first, count));
-    onednn_call_add(&call, ONEDNN_SDPA);
+    onednn_call_add(&call, LLM_STEP_SDPA);
 }
 
 /* Dense [batch][heads][tokens][head_dim], as `groups` matrices. */
@@ -207,6 +207,7 @@ static void build(onednn_plan *plan, void *operands, size_t way) {
     a->out = onednn_matrix(plan, context->layer == LLM_KERNEL ? AMX_F32 : context->compute,
                            llm_rows(problem), problem->model->heads * head_dim);
     onednn_view out = onednn_heads_of(&a->out, problem->batch, head_dim);
+    plan->info.mask_block = how->block;
     if (how->graph) {
         onednn_graph_sdpa(plan, a->in, out);
     } else {

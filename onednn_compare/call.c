@@ -110,7 +110,7 @@ static void pack_weights(onednn_call *matmul, onednn_view weights) {
     plan->stage = ONEDNN_NOW;
     onednn_call call = onednn_call_start(plan);
     reorder_into(&call, weights, query_desc(matmul, dnnl_query_weights_md), packed);
-    onednn_call_add(&call, ONEDNN_REORDER);
+    onednn_call_add(&call, LLM_STEP_REORDER);
     plan->stage = stage;
 }
 
@@ -196,7 +196,7 @@ static void release_primitive(onednn_step *head) {
     }
 }
 
-static void make_step(onednn_call *call, onednn_op op) {
+static void make_step(onednn_call *call, llm_step op) {
     onednn_plan *plan = call->plan;
     dnnl_memory_desc_t scratchpad = query_desc(call, dnnl_query_scratchpad_md);
     size_t bytes = dnnl_memory_desc_get_size(scratchpad);
@@ -240,7 +240,7 @@ static void end_call(onednn_call *call) {
     dnnl_primitive_attr_destroy(call->attr);
 }
 
-void onednn_call_add(onednn_call *call, onednn_op op) {
+void onednn_call_add(onednn_call *call, llm_step op) {
     onednn_plan *plan = call->plan;
     const char *name = impl_name(call);
     if (!name) {
@@ -263,7 +263,7 @@ void onednn_call_add(onednn_call *call, onednn_op op) {
     end_call(call);
 }
 
-bool onednn_call_add_if_optimized(onednn_call *call, onednn_op op) {
+bool onednn_call_add_if_optimized(onednn_call *call, llm_step op) {
     const char *name = impl_name(call);
     if (!name || is_reference(name)) {
         end_call(call);

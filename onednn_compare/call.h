@@ -50,5 +50,5 @@ void onednn_call_rms_norm(onednn_call *call, const amx_norm *norm, onednn_view i
 
 /* Each ends the call. Where oneDNN has no such primitive, the first makes the plan unsupported.
  * The second then adds nothing and returns false, as it does for a reference implementation. */
-void onednn_call_add(onednn_call *call, onednn_op op);
-bool onednn_call_add_if_optimized(onednn_call *call, onednn_op op);
+void onednn_call_add(onednn_call *call, llm_step op);
+bool onednn_call_add_if_optimized(onednn_call *call, llm_step op);

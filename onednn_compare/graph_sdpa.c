@@ -192,7 +192,7 @@ void onednn_graph_sdpa(onednn_plan *plan, const onednn_attention *attention, one
     }
     graph_step *step = calloc(1, sizeof *step);
     if (step) {
-        step->head = (onednn_step){.op = ONEDNN_SDPA, .run = run_graph, .release = release_graph};
+        step->head = (onednn_step){.op = LLM_STEP_SDPA, .run = run_graph, .release = release_graph};
         if (!partition || !compile(&b, plan, partition, step)) {
             onednn_fail(plan, LLM_UNSUPPORTED, "oneDNN's graph API does not fuse this attention");
         }

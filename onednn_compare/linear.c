@@ -151,7 +151,7 @@ static void add_matmul(onednn_call *call, const linear *l, const recipe *how, bo
     onednn_view bias_view = per_channel(l, bias, how->rank);
     onednn_call_matmul(call, whole(&l->input.rows, how->rank), onednn_with_rank(weights, how->rank),
                        !how->plain, biased ? &bias_view : NULL, whole(&l->out, how->rank));
-    onednn_call_add(call, ONEDNN_MATMUL);
+    onednn_call_add(call, LLM_STEP_MATMUL);
     onednn_plan_release(&temporary);
 }
 
@@ -174,7 +174,7 @@ static void add_int8(onednn_plan *plan, const linear *l, const recipe *how,
     if (how->scaling == BY_PASS) {
         onednn_view out = whole(&l->out, how->rank);
         onednn_call_binary(&call, dnnl_binary_mul, out, per_token(l, how->rank), out);
-        onednn_call_add(&call, ONEDNN_QUANTIZE);
+        onednn_call_add(&call, LLM_STEP_DEQUANTIZE);
     } else {
         add_matmul(&call, l, how, how->folded, compensation);
     }

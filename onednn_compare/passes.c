@@ -67,12 +67,16 @@ static onednn_view as_bytes(onednn_view view) {
     return view;
 }
 
-void onednn_copy(onednn_plan *plan, onednn_view in, onednn_view out) {
+void onednn_copy_as(onednn_plan *plan, onednn_view in, onednn_view out, llm_step op) {
     /* Without BF16 arithmetic, oneDNN generates no code even to copy that type. */
     bool bytes = in.type == dnnl_bf16 && plan->context->compute != AMX_BF16;
     onednn_call call = onednn_call_start(plan);
     onednn_call_reorder(&call, bytes ? as_bytes(in) : in, bytes ? as_bytes(out) : out);
-    onednn_call_add(&call, ONEDNN_REORDER);
+    onednn_call_add(&call, op);
+}
+
+void onednn_copy(onednn_plan *plan, onednn_view in, onednn_view out) {
+    onednn_copy_as(plan, in, out, LLM_STEP_REORDER);
 }
 
 onednn_view onednn_gather(onednn_plan *plan, onednn_view view) {
@@ -88,7 +92,7 @@ amx_matrix onednn_convert(onednn_plan *plan, amx_matrix in, amx_type type) {
     if (in.type == type) {
         return in;
     }
-    return add_pass(plan, (rows_step){.head = {.op = ONEDNN_REORDER, .run = run_convert},
+    return add_pass(plan, (rows_step){.head = {.op = LLM_STEP_REORDER, .run = run_convert},
                                       .in = in,
                                       .out = like(plan, in, type)});
 }
@@ -100,8 +104,8 @@ amx_matrix onednn_norm(onednn_plan *plan, amx_matrix in, const amx_norm *norm) {
     if (in.type == out.type) {
         onednn_call_rms_norm(&call, norm, onednn_view_of(&in), onednn_view_of(&out));
     }
-    if (!onednn_call_add_if_optimized(&call, ONEDNN_NORM)) {
-        add_pass(plan, (rows_step){.head = {.op = ONEDNN_NORM, .run = run_convert},
+    if (!onednn_call_add_if_optimized(&call, LLM_STEP_NORM)) {
+        add_pass(plan, (rows_step){.head = {.op = LLM_STEP_NORM, .run = run_convert},
                                    .in = in,
                                    .out = out,
                                    .norm = *norm});
@@ -112,7 +116,7 @@ amx_matrix onednn_norm(onednn_plan *plan, amx_matrix in, const amx_norm *norm) {
 /* oneDNN can apply a scale for each token, but cannot find it. */
 onednn_input onednn_quantize(onednn_plan *plan, amx_matrix in, const amx_norm *norm,
                              amx_type type) {
-    rows_step pass = {.head = {.op = ONEDNN_QUANTIZE, .run = run_convert}, .in = in};
+    rows_step pass = {.head = {.op = LLM_STEP_QUANTIZE, .run = run_convert}, .in = in};
     pass.out = like(plan, in, type);
     pass.scales = onednn_buffer(plan, in.rows * sizeof *pass.scales);
     if (norm) {
@@ -122,7 +126,7 @@ onednn_input onednn_quantize(onednn_plan *plan, amx_matrix in, const amx_norm *n
 }
 
 amx_matrix onednn_rope(onednn_plan *plan, amx_matrix in, const amx_rope *rope, amx_type type) {
-    return add_pass(plan, (rows_step){.head = {.op = ONEDNN_ELEMENTWISE, .run = run_rope},
+    return add_pass(plan, (rows_step){.head = {.op = LLM_STEP_ROPE, .run = run_rope},
                                       .in = in,
                                       .out = in_place_if_possible(plan, in, type),
                                       .rope = *rope});
@@ -130,7 +134,7 @@ amx_matrix onednn_rope(onednn_plan *plan, amx_matrix in, const amx_rope *rope, a
 
 static amx_matrix combine(onednn_plan *plan, amx_matrix in, const onednn_epilogue *epilogue,
                           amx_type type) {
-    rows_step pass = {.head = {.op = ONEDNN_ELEMENTWISE, .run = run_combine}, .in = in};
+    rows_step pass = {.head = {.op = LLM_STEP_ELEMENTWISE, .run = run_combine}, .in = in};
     pass.out = in_place_if_possible(plan, in, type);
     pass.activation = epilogue->silu ? AMX_ACTIVATION_SILU : AMX_ACTIVATION_NONE;
     if (epilogue->multiply) {
@@ -153,8 +157,9 @@ static amx_matrix apply(onednn_plan *plan, amx_matrix in, onednn_epilogue node, 
     } else if (in.type == type) {
         onednn_call_eltwise(&call, dnnl_eltwise_swish, 1, view, view);
     }
-    return onednn_call_add_if_optimized(&call, ONEDNN_ELEMENTWISE) ? in
-                                                                   : combine(plan, in, &node, type);
+    return onednn_call_add_if_optimized(&call, LLM_STEP_ELEMENTWISE)
+               ? in
+               : combine(plan, in, &node, type);
 }
 
 amx_matrix onednn_finish(onednn_plan *plan, amx_matrix in, const onednn_epilogue *epilogue,
@@ -172,7 +177,7 @@ amx_matrix onednn_finish(onednn_plan *plan, amx_matrix in, const onednn_epilogue
 }
 
 void onednn_dequantize(onednn_plan *plan, const amx_plain_weights *weights, amx_matrix out) {
-    add_pass(plan, (rows_step){.head = {.op = ONEDNN_QUANTIZE, .run = run_dequantize},
+    add_pass(plan, (rows_step){.head = {.op = LLM_STEP_DEQUANTIZE, .run = run_dequantize},
                                .out = out,
                                .weights = *weights});
 }

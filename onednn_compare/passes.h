@@ -19,6 +19,7 @@ typedef struct {
 
 /* Between views of one type and shape. */
 void onednn_copy(onednn_plan *plan, onednn_view in, onednn_view out);
+void onednn_copy_as(onednn_plan *plan, onednn_view in, onednn_view out, llm_step op);
 /* `view` itself if it is dense, or else a dense copy. */
 onednn_view onednn_gather(onednn_plan *plan, onednn_view view);
 

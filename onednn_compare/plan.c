@@ -29,10 +29,15 @@ void onednn_plan_release(onednn_plan *plan) {
 }
 
 bool onednn_plan_run(const onednn_plan *plan, onednn_stage stage) {
+    const llm_probe probe = stage == ONEDNN_RUN ? plan->probe : (llm_probe){0};
     for (onednn_step *step = plan->first; step; step = step->next) {
-        if (step->stage == stage && !step->run(plan->context, step)) {
+        if (step->stage != stage || (probe.without & llm_step_work(step->op))) {
+            continue;
+        }
+        if (!step->run(plan->context, step)) {
             return false;
         }
+        llm_lap(probe.laps, step->op);
     }
     return true;
 }

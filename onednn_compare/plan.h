@@ -24,22 +24,12 @@ typedef struct {
     long way; /* which of the optimised ways to take, counting round; -1 for the fastest */
 } onednn_context;
 
-/* What a step's time counts as. */
-typedef enum {
-    ONEDNN_MATMUL,
-    ONEDNN_SDPA,
-    ONEDNN_REORDER,
-    ONEDNN_ELEMENTWISE,
-    ONEDNN_NORM,
-    ONEDNN_QUANTIZE, /* and dequantise */
-} onednn_op;
-
 /* When a step runs: as soon as it is added, or in the provider's call of that name. */
 typedef enum { ONEDNN_NOW, ONEDNN_REFRESH, ONEDNN_RUN, ONEDNN_READ } onednn_stage;
 
 /* The head of a larger struct from malloc, which holds the step's operands. */
 typedef struct onednn_step {
-    onednn_op op;
+    llm_step op;
     bool (*run)(const onednn_context *context, struct onednn_step *step);
     void (*release)(struct onednn_step *step); /* may be NULL */
     onednn_stage stage;
@@ -62,6 +52,8 @@ typedef struct {
     llm_status status;
     bool uses_reference; /* one of oneDNN's slow reference implementations */
     llm_case_info info;
+
+    llm_probe probe; /* of its ONEDNN_RUN steps */
 
     onednn_step *first, *last;
     llm_arena arena;

@@ -139,6 +139,8 @@ static llm_status run(void *prepared, llm_case_info *info) {
     return LLM_FAILED;
 }
 
+static void probe(void *prepared, llm_probe how) { ((prepared_case *)prepared)->plan.probe = how; }
+
 /* A failure leaves the output unwritten, which the check finds. */
 static void read_output(void *prepared, size_t index, const llm_output *output) {
     prepared_case *c = prepared;
@@ -173,7 +175,8 @@ static llm_status prepare_fused(const llm_data *data, llm_layer layer, const llm
 }
 
 #define SHARED_CALLS                                                                               \
-    .version = version, .refresh = refresh, .run = run, .read = read_output, .destroy = destroy
+    .version = version, .refresh = refresh, .run = run, .read = read_output, .destroy = destroy,   \
+    .probe = probe
 
 const llm_provider onednn_provider = {
     .name = "onednn",

@@ -127,7 +127,7 @@ static onednn_view append(const graph *g, amx_matrix rows, llm_weight weight) {
     if (keys) {
         rows = onednn_rope(g->plan, rows, &g->data->rope, g->compute);
     }
-    onednn_copy(g->plan, heads_of(g, rows), new_tokens(g, cache));
+    onednn_copy_as(g->plan, heads_of(g, rows), new_tokens(g, cache), LLM_STEP_KV_CACHE);
     return cache;
 }
 

@@ -10,6 +10,7 @@ ALWAYS_INLINE void head_rows(const amx_epilogue *e, size_t panel, size_t row, si
     const panel_terms terms = panel_terms_load(e, panel);
     const amx_kv_side side = part == PART_K ? AMX_KEYS : AMX_VALUES;
     const size_t head_dim = e->weights->head_dim;
+    const bool writes_cache = !e->output->skips_cache;
     size_t sequence = row / rope.tokens;
     size_t token = row % rope.tokens;
     for (size_t end = row + rows; row < end; row++, sums += SUM_ROW_BYTES) {
@@ -28,7 +29,7 @@ ALWAYS_INLINE void head_rows(const amx_epilogue *e, size_t panel, size_t row, si
                 if (e->rows_ahead != 0) {
                     prefetch_l2(out + e->rows_ahead * to.row);
                 }
-            } else {
+            } else if (writes_cache) {
                 const amx_kv_cache *cache = e->output->cache;
                 kv_store(cache, side, amx_kv_head(cache, side, sequence, at.head), position,
                          at.first[h], x[h], at.count[h]);
@@ -62,7 +63,7 @@ void BACKEND(amx_epilogue_qkv)(const amx_epilogue *e, size_t panel, size_t row, 
         head_rows(e, panel, row, rows, sums, at, PART_Q);
         return;
     }
-    if (e->rows_ahead != 0) {
+    if (e->rows_ahead != 0 && !e->output->skips_cache) {
         prefetch_cache(e, row, rows, at);
     }
     if (at.part == PART_K) {

@@ -99,6 +99,68 @@ void assert_all_cases_right(const llm_provider *provider, const llm_setup *setup
     }
 }
 
+static double count_calls(void) {
+    static double calls;
+    return ++calls;
+}
+
+static bool is_right_with(const llm_provider *provider, void *prepared,
+                          const llm_reference *reference, llm_probe how) {
+    llm_case_info info = {0};
+    llm_verdict verdict = {0};
+    provider->probe(prepared, how);
+    provider->refresh(prepared);
+    assert_int_equal(provider->run(prepared, &info), LLM_OK);
+    assert_int_equal(llm_verify(reference, provider, prepared, &verdict), LLM_OK);
+    return verdict.right;
+}
+
+static unsigned probe_task(const llm_provider *provider, const llm_setup *setup,
+                           const llm_problem *problem) {
+    llm_data *data = llm_data_create(problem, setup, 1);
+    llm_reference *reference = llm_reference_create(data, LLM_TASK);
+    llm_case_info info = {0};
+    void *prepared = NULL;
+    unsigned needed =
+        problem->task == LLM_PROJ_K || problem->task == LLM_PROJ_V ? LLM_WORK_KV_CACHE : 0;
+    needed |= llm_includes(problem, LLM_PROJ_O) || problem->task == LLM_MLP ? LLM_WORK_POST_OPS : 0;
+    needed |= llm_includes(problem, LLM_SDPA) ? LLM_WORK_VECTOR : 0;
+    /* Each on a new case, whose buffers hold no earlier run's results. */
+    for (; needed; needed &= needed - 1) {
+        const llm_probe how = {.without = needed & -needed};
+        assert_int_equal(provider->prepare(data, LLM_TASK, setup, &info, &prepared), LLM_OK);
+        assert_false(is_right_with(provider, prepared, reference, how));
+        provider->destroy(prepared);
+        info = (llm_case_info){0};
+    }
+    assert_int_equal(provider->prepare(data, LLM_TASK, setup, &info, &prepared), LLM_OK);
+    for (unsigned without = LLM_WORK_ALL; without; without--) {
+        is_right_with(provider, prepared, reference, (llm_probe){.without = without});
+    }
+    llm_laps laps = {.now = count_calls, .last = count_calls()};
+    assert_true(is_right_with(provider, prepared, reference, (llm_probe){.laps = &laps}));
+    provider->destroy(prepared);
+    llm_reference_destroy(reference);
+    llm_data_destroy(data);
+    unsigned steps = 0;
+    for (llm_step step = 0; step < LLM_STEP_KINDS; step++) {
+        steps |= (unsigned)(laps.seconds[step] > 0) << step;
+    }
+    return steps;
+}
+
+void assert_probes_work(const llm_provider *provider, const llm_setup *setup, unsigned steps) {
+    static const char *const formats[] = {"bf16", "a8w8"};
+    unsigned seen = 0;
+    for (int i = 0; i < 2 * LLM_GEMM; i++) {
+        const llm_problem problem = make_problem("tiny", i / 2, formats[i % 2], 7, 3, 1);
+        const unsigned found = probe_task(provider, setup, &problem);
+        seen |= problem.task == LLM_BLOCK ? found : 0;
+    }
+    /* Whether token scales are a pass depends on the CPU. */
+    assert_int_equal(seen & ~(1U << LLM_STEP_DEQUANTIZE), steps);
+}
+
 void assert_refusals_survived(const llm_provider *provider, const llm_problem *problem,
                               llm_layer layer, amx_isa isa) {
     llm_setup setup = make_setup(isa, 1);

@@ -33,6 +33,10 @@ llm_case_info assert_case_right(const llm_provider *provider, const llm_problem 
 void assert_all_cases_right(const llm_provider *provider, const llm_setup *setup, size_t tokens,
                             size_t context, size_t batch);
 
+/* Leaving work out changes the results that need it, and harms no later run. A block's laps have
+ * these bits of llm_step. */
+void assert_probes_work(const llm_provider *provider, const llm_setup *setup, unsigned steps);
+
 /* Refuses each buffer in turn: `prepare` must fail, leak nothing and stay within its estimate. */
 void assert_refusals_survived(const llm_provider *provider, const llm_problem *problem,
                               llm_layer layer, amx_isa isa);

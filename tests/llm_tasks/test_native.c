@@ -58,6 +58,17 @@ static void each_fusion_can_be_switched_off(void **state) {
     assert_blocks_right(off, count);
 }
 
+static void work_can_be_left_out_and_timed(void **state) {
+    (void)state;
+    for (int i = 0; i < UNITS; i++) {
+        llm_setup setup = make_setup(units[i], 2);
+        setup.params = &(llm_param){"fuse_gate_up", 0};
+        setup.param_count = units[i] == AMX_ISA_MODEL ? 0 : 1;
+        assert_probes_work(&llm_native_provider, &setup,
+                           1U << LLM_STEP_MATMUL | 1U << LLM_STEP_SDPA);
+    }
+}
+
 static void any_refused_buffer_is_survived(void **state) {
     (void)state;
     for (llm_layer layer = 0; llm_layer_name(layer); layer++) {
@@ -72,6 +83,7 @@ int main(void) {
         cmocka_unit_test(every_case_is_right),
         cmocka_unit_test(one_sequence_with_no_context_is_right),
         cmocka_unit_test(each_fusion_can_be_switched_off),
+        cmocka_unit_test(work_can_be_left_out_and_timed),
         cmocka_unit_test(any_refused_buffer_is_survived),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

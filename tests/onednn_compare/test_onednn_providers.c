@@ -157,6 +157,13 @@ static void weights_and_cache_are_cold(void **state) {
     }
 }
 
+static void work_can_be_left_out_and_timed(void **state) {
+    (void)state;
+    const llm_setup setup = make_setup(isa, 2);
+    const unsigned every_step = (1U << LLM_STEP_KINDS) - 1;
+    assert_probes_work(&onednn_provider, &setup, every_step & ~(1U << LLM_STEP_DEQUANTIZE));
+}
+
 static void any_refused_buffer_is_survived(void **state) {
     (void)state;
     for (int i = 0; i < 2 * PROVIDERS; i++) {
@@ -199,6 +206,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(matmuls_run_on_the_best_unit),
         cmocka_unit_test(stand_ins_are_noted),
         cmocka_unit_test(weights_and_cache_are_cold),
+        cmocka_unit_test(work_can_be_left_out_and_timed),
         cmocka_unit_test(any_refused_buffer_is_survived),
         cmocka_unit_test(the_tile_model_is_unsupported),
     };

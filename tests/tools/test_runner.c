@@ -65,10 +65,9 @@ static void destroy(void *prepared) {
     seen.alive--;
 }
 
-static const llm_provider right = {"right", "",      false, NULL,       bytes,
-                                   prepare, refresh, run,   read_right, destroy};
-static const llm_provider wrong = {"wrong", "",  false,           NULL,   bytes, prepare,
-                                   refresh, run, read_wrong_keys, destroy};
+#define CALLS .bytes = bytes, .prepare = prepare, .refresh = refresh, .run = run, .destroy = destroy
+static const llm_provider right = {.name = "right", .read = read_right, CALLS};
+static const llm_provider wrong = {.name = "wrong", .read = read_wrong_keys, CALLS};
 static const rival rivals[] = {{.provider = &right}, {.provider = &wrong}};
 static const stage stages[] = {{LLM_OP, true}, {LLM_TASK, true}};
 

@@ -48,6 +48,7 @@ typedef struct {
     /* For qkv weights. `rope` also places the rows in the cache; NULL tables skip the rotation. */
     amx_rope rope;
     amx_kv_cache *cache;
+    bool skips_cache; /* for measuring: keys and values are computed, but not written */
 
     /* What this thread reads first in the next operator, to prefetch during this one's tail. */
     amx_region next;
