@@ -2,7 +2,7 @@ add_subdirectory(hazards)
 add_subdirectory(timing)
 
 # All of the command but its main and its table of providers, so that tests can bring their own.
-file(GLOB sources CONFIGURE_DEPENDS cli/*.c machine/*.c measure/*.c predict/*.c report/*.c)
+file(GLOB sources CONFIGURE_DEPENDS cli/*.c explain/*.c machine/*.c measure/*.c predict/*.c report/*.c)
 file(GLOB model_sources CONFIGURE_DEPENDS calibrate/*.c validate/*.c)
 list(FILTER sources EXCLUDE REGEX "/cli/(main|providers)\\.c$")
 add_library(amx_mfu_tools STATIC ${sources} ${model_sources})

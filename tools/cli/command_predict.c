@@ -31,7 +31,7 @@ static bool scale_one(timing_machine *machine, const char *item, size_t length, 
                   name.text);
 }
 
-static bool load_machine(const request *asked, timing_machine *machine, fault *why) {
+bool predicting_load_machine(const request *asked, timing_machine *machine, fault *why) {
     const char *name = asked->word[FLAG_TARGET];
     timing_fault cause;
     if (!timing_machine_load(name ? name : USUAL_MACHINE, machine, &cause)) {
@@ -119,7 +119,7 @@ bool predict_run(session *now, predictor *predict, fault *why) {
     predicting p = {.now = now, .cases = {.predict = predict}};
     p.options = (predict_options){&p.machine, asked->word[FLAG_UNSAMPLED]};
     grid all = {0};
-    bool ok = flags_agree(asked, why) && load_machine(asked, &p.machine, why);
+    bool ok = flags_agree(asked, why) && predicting_load_machine(asked, &p.machine, why);
     if (ok && asked->word[FLAG_VALIDATE]) {
         ok = predict_validation(&p, why);
     } else if (ok && asked->word[FLAG_AGAINST]) {

@@ -8,8 +8,8 @@
 enum { EXIT_WELL, EXIT_BAD_CASE, EXIT_BAD_INPUT };
 
 static const command *const commands[] = {
-    &command_chain,   &command_gemm,    &command_predict, &command_check,
-    &command_machine, &command_kernels, &command_tasks,
+    &command_chain, &command_gemm,    &command_explain, &command_predict,
+    &command_check, &command_machine, &command_kernels, &command_tasks,
 };
 
 const command *command_at(size_t index) {
@@ -65,7 +65,8 @@ int cli_run(const command *doing, char *const *argv, char *const *flags) {
     }
     session now;
     fault why;
-    const bool accepted = session_open(&now, doing, argv, flags, &why) && doing->run(&now, &why);
+    const bool accepted =
+        session_open(&now, doing, argv, flags, &why) && now.doing->run(&now, &why);
     const bool written = session_close(&now, &why);
     if (!accepted || !written) {
         say("%s", why.message);

@@ -18,6 +18,8 @@ typedef struct {
     forecaster cases;
 } predicting;
 
+/* From --machine, --pages and --scale. */
+bool predicting_load_machine(const request *asked, timing_machine *machine, fault *why);
 /* Refuses a job that the machine cannot run, or that would take too long to predict. */
 bool predicting_accepts(const predicting *p, const job *work, fault *why);
 /* Opens the output with this layout, and reports the context. */

@@ -36,6 +36,10 @@ bool session_open(session *now, const command *doing, char *const *argv, char *c
     if (!request_parse(&now->asked, doing->name, doing->flags, flags, why)) {
         return false;
     }
+    if (doing->with_machine && asked->word[FLAG_TARGET]) {
+        request_free(&now->asked);
+        return session_open(now, doing->with_machine, argv, flags, why);
+    }
     const amx_isa isa =
         doing->predicts ? AMX_ISA_MODEL : (amx_isa)request_value(asked, FLAG_ISA, AMX_ISA_AUTO);
     const placement_request where = {asked->word[FLAG_CPUS], asked->word[FLAG_SMT],
@@ -112,17 +116,17 @@ bool session_begin(session *now, fault *why) {
     if (*record_text(context, "warnings")) {
         say("note: %s", record_text(context, "warnings"));
     }
-    if (now->asked.word[FLAG_COUNTERS] && *record_text(context, "counters_reason")) {
+    if ((now->doing->flags & FLAG_BIT(FLAG_COUNTERS)) && *record_text(context, "counters_reason")) {
         say("note: %s", record_text(context, "counters_reason"));
     }
     output_put(now->out, context);
     return true;
 }
 
-static bool fits_in_memory(const session *now, const grid *all, fault *why) {
+bool session_has_memory(const session *now, const grid *all, int cases, fault *why) {
     const memory_allowance memory = now->machine.memory;
     for (const job *work = all->jobs; work < all->jobs + all->count; work++) {
-        const double bytes = runner_bytes(&now->run, work);
+        const double bytes = cases * runner_bytes(&now->run, work);
         if (bytes > memory.bytes) {
             return refuse(why, "%s needs %s of memory, and %s leaves %s; use smaller sizes",
                           job_label(work).text, label_bytes(bytes).text, memory.limit,
@@ -175,7 +179,7 @@ static bool proceed_by_section(void *context, const job *next) {
 }
 
 bool session_run(session *now, const grid *all, bool sections, fault *why) {
-    if (!profiling_accepts(now, all, why) || !fits_in_memory(now, all, why) ||
+    if (!profiling_accepts(now, all, why) || !session_has_memory(now, all, 1, why) ||
         !session_begin(now, why)) {
         return false;
     }

@@ -8,14 +8,15 @@
 
 typedef struct session session;
 
-typedef struct {
+typedef struct command {
     const char *name;
     const char *summary;
     const char *details;  /* a paragraph for --help, with the defaults */
     const char *examples; /* arguments, one command a line */
     flag_set flags;
     const view *layout;
-    bool predicts; /* so this CPU does not matter */
+    bool predicts;                      /* so this CPU does not matter */
+    const struct command *with_machine; /* takes its place when --machine is given; or NULL */
     /* False for bad input, which must be found before session_open_output. */
     bool (*run)(session *now, fault *why);
 } command;
@@ -51,6 +52,9 @@ bool session_open_output(session *now, fault *why);
 
 /* Opens the output, starts the largest team that --threads names, and reports the context. */
 bool session_begin(session *now, fault *why);
+
+/* Refuses jobs of which memory cannot hold so many cases. */
+bool session_has_memory(const session *now, const grid *all, int cases, fault *why);
 
 /* Refuses jobs that memory cannot hold. Else begins, and runs them. With `sections`, each model,
  * phase and format is shown as soon as it has finished. */

@@ -91,8 +91,12 @@ uint64_t read_loop_run(const read_loop *loop, uint32_t features, const void *dat
 }
 
 double bandwidth_sample(const read_loop *loop, amx_region buffer) {
-    const uint32_t features = amx_cpu_detect()->features;
     flush_regions(&buffer, 1);
+    return bandwidth_of(loop, buffer);
+}
+
+double bandwidth_of(const read_loop *loop, amx_region buffer) {
+    const uint32_t features = amx_cpu_detect()->features;
     double start = INFINITY, end = 0, bytes = 0;
 #pragma omp parallel reduction(min : start) reduction(max : end) reduction(+ : bytes)
     {

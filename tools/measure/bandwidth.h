@@ -15,5 +15,7 @@ const read_loop *read_loop_at(size_t index);
  * 64-bit words. `data` is aligned to 64 bytes, and `bytes` is a multiple of 64. */
 uint64_t read_loop_run(const read_loop *loop, uint32_t features, const void *data, size_t bytes);
 
-/* Flushes the buffer and reads it on OpenMP's default team. Returns bytes a second. */
+/* Reads the buffer on OpenMP's default team. Returns bytes a second. */
+double bandwidth_of(const read_loop *loop, amx_region buffer);
+/* The same, once the buffer has been flushed. */
 double bandwidth_sample(const read_loop *loop, amx_region buffer);

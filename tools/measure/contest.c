@@ -42,7 +42,7 @@ static void between_rounds(void *context, double spent_share) {
     show_progress(run, spent_share);
 }
 
-static rounds_rig rig_of(runner *run) {
+rounds_rig contest_rig(runner *run) {
     return (rounds_rig){run->now, flush_regions, between_rounds, run};
 }
 
@@ -68,6 +68,7 @@ static void describe(const runner *run, const llm_data *data, const llm_case_inf
     snprintf(result->impl, sizeof result->impl, "%s", info->impl);
     snprintf(result->kernel, sizeof result->kernel, "%s", info->kernel);
     outcome_add_note(result, info->note);
+    result->mask_block = info->mask_block;
     if (data->quantized == AMX_U7 && result->count.int8_flops && !strstr(result->note, "7-bit")) {
         outcome_add_note(result, "7-bit activations");
     }
@@ -92,10 +93,8 @@ static bool fits_in_cache(const runner *run, const llm_case_info *info) {
     return bytes <= 0;
 }
 
-/* Prepares a case, and runs it once for the check, which warms it up too. Returns whether there is
- * something to destroy. */
-static bool enter(runner *run, const llm_data *data, const llm_reference *reference,
-                  outcome *result, entrant *entry) {
+bool contest_enter(runner *run, const llm_data *data, const llm_reference *reference,
+                   outcome *result, entrant *entry) {
     if (run->hooks.before_check) {
         run->hooks.before_check(run->hooks.context, result);
     }
@@ -106,7 +105,7 @@ static bool enter(runner *run, const llm_data *data, const llm_reference *refere
     const bool prepared = entry->status == LLM_OK;
     if (prepared) {
         result->setup_seconds = run->now() - start;
-        const rounds_rig rig = rig_of(run);
+        const rounds_rig rig = contest_rig(run);
         entry->cacheable = fits_in_cache(run, entry->info);
         rounds_call(&rig, entry);
     }
@@ -122,7 +121,7 @@ static bool enter(runner *run, const llm_data *data, const llm_reference *refere
 }
 
 static void time_entrants(runner *run, entrant *entrants, outcome **results, size_t count) {
-    const rounds_rig rig = rig_of(run);
+    const rounds_rig rig = contest_rig(run);
     const double seconds = run->mode == RUN_TIMED ? run->seconds : 0;
     if (run->mode != RUN_PROFILED) {
         rounds_run(&rig, seconds, entrants, count);
@@ -181,7 +180,7 @@ static void run_heat(runner *run, referee *judge, outcome **results, size_t coun
                          .info = &infos[i],
                          .layer = at.layer,
                          .cold = at.cold};
-        const bool prepared = enter(run, judge->data, judge->reference, results[i], &entry);
+        const bool prepared = contest_enter(run, judge->data, judge->reference, results[i], &entry);
         if (results[i]->status == CASE_OK && run->mode != RUN_CHECKED) {
             entrants[entered] = entry;
             timed[entered++] = results[i];

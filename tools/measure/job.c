@@ -28,6 +28,15 @@ bool job_is_sum(const job *work, stage at) {
     return work->problem.task == LLM_BLOCK && at.layer != LLM_TASK;
 }
 
+bool rival_same(const rival *a, const rival *b) {
+    bool same = a->provider == b->provider && a->kernel == b->kernel && a->without == b->without &&
+                a->param_count == b->param_count;
+    for (size_t i = 0; same && i < a->param_count; i++) {
+        same = a->params[i].name == b->params[i].name && a->params[i].value == b->params[i].value;
+    }
+    return same;
+}
+
 llm_setup rival_setup(const rival *who, llm_setup shared) {
     shared.kernel = who->kernel;
     shared.params = who->params;

@@ -14,7 +14,8 @@ typedef struct {
     const char *kernel;
     llm_param params[MOST_PARAMS];
     size_t param_count;
-    int copy; /* 1, or 2 and up for a provider that is named again */
+    int copy;         /* 1, or 2 and up for a provider that is named again */
+    unsigned without; /* the LLM_WORK_ bits that an experiment leaves out */
 } rival;
 
 typedef struct {
@@ -43,6 +44,7 @@ typedef struct {
     case_status status;
     char impl[256], kernel[64], note[512];
     bool missed_amx;
+    size_t mask_block; /* as in llm_case_info */
     double error, tolerance;
     llm_work count;
     uint64_t operand_bytes; /* of one call: less than count.bytes in a sum of tasks */
@@ -70,6 +72,7 @@ label job_label(const job *work);
 /* Whether the job's case at this stage is the sum of other tasks' cases. */
 bool job_is_sum(const job *work, stage at);
 
+bool rival_same(const rival *a, const rival *b);
 llm_setup rival_setup(const rival *who, llm_setup shared);
 
 /* A case that has not run. */

@@ -5,6 +5,7 @@
 #include "tools/measure/stats.h"
 
 #include <math.h>
+#include <omp.h>
 #include <stdlib.h>
 
 /* A burst fits between two interruptions; a sample outlasts a time slice, so a neighbour shows. */
@@ -176,6 +177,33 @@ void roofs_sample(roofs *limits) {
             unit->best_rate = fmax(unit->best_rate, sample.rate);
         }
     }
+}
+
+roof_reading roofs_of_one_thread(const roofs *limits, roof_reading of_team) {
+    const team one = {.threads = 1, .cores = 1, .core = &(int){0}};
+    omp_set_num_threads(1);
+    for (unit_kind kind = 0; kind < UNIT_KINDS; kind++) {
+        const peak_trial *fastest = limits->units[kind].fastest;
+        if (fastest) {
+            const int bursts = limits->minimal ? 2 : 4 * BURSTS;
+            /* Alone it is no slower than in the team, so a lower figure is a neighbour's doing. */
+            of_team.unit[kind].rate =
+                fmax(peak_take(fastest->loop, fastest->iterations, bursts, &one).rate,
+                     of_team.unit[kind].rate / limits->machine->crew.cores);
+        }
+    }
+    omp_set_num_threads(limits->machine->crew.threads);
+    return of_team;
+}
+
+double roofs_cache_bandwidth(const roofs *limits, size_t bytes) {
+    const amx_region part = {limits->buffer,
+                             bytes < limits->buffer_bytes ? bytes : limits->buffer_bytes};
+    double best = 0;
+    for (int pass = 0; pass < (limits->minimal ? 2 : 100); pass++) {
+        best = fmax(best, bandwidth_of(read_loop_at(0), part));
+    }
+    return best;
 }
 
 unit_roof roof_from_samples(const peak_trial *trial, const peak_sample *samples, size_t count,

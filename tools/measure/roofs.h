@@ -57,6 +57,12 @@ void roofs_open_window(roofs *limits, roof_watch watch);
 void roofs_sample(roofs *limits);
 roof_reading roofs_read(const roofs *limits);
 
+/* The team's reading, with the peaks that its first thread reaches while the others idle. */
+roof_reading roofs_of_one_thread(const roofs *limits, roof_reading of_team);
+
+/* How fast the team reads this many bytes again and again, in bytes a second. */
+double roofs_cache_bandwidth(const roofs *limits, size_t bytes);
+
 /* The roof that one window's samples give. `best_rate` is the best of the whole run. */
 unit_roof roof_from_samples(const peak_trial *trial, const peak_sample *samples, size_t count,
                             int cores, double nominal_ghz, double best_rate);

@@ -107,6 +107,10 @@ void rounds_run(const rounds_rig *rig, double seconds, entrant *entrants, size_t
     for (size_t i = 0; i < count; i++) {
         entrant *runner = &entrants[i];
         runner->samples = runner->status == LLM_OK ? runner->samples : 0;
+        if (runner->keeps_series && runner->samples) {
+            runner->series = must_allocate(runner->samples, sizeof(double));
+            memcpy(runner->series, samples[i], runner->samples * sizeof(double));
+        }
         runner->seconds = stats_summarize(samples[i], runner->samples);
         free(samples[i]);
     }

@@ -22,13 +22,15 @@ typedef struct {
     llm_case_info *info;
     llm_layer layer;
     bool cold;
-    bool cacheable;      /* its weights and KV cache fit in the caches */
+    bool cacheable; /* its weights and KV cache fit in the caches */
+    bool keeps_series;
     double call_seconds; /* the shortest call so far */
 
     /* Set by rounds_run. An entrant that fails leaves, and the others go on. */
     llm_status status;
     summary seconds; /* of one call */
     size_t samples;
+    double *series; /* if it keeps one: the samples round by round, for the caller to free */
 } entrant;
 
 /* Neighbours of one layer and cache are rivals: they run back to back, in an order that rotates.

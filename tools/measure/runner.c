@@ -130,7 +130,7 @@ static bool is_needed(const step *now, stage at) {
     return !job_is_sum(&now->work, at) && !(now->silent && at.layer == LLM_TASK);
 }
 
-static void open_window(runner *run, const job *work) {
+void runner_open_window(runner *run, const job *work) {
     const llm_problem *problem = &work->problem;
     const llm_work count = llm_count(problem, problem->task == LLM_BLOCK ? LLM_TASK : LLM_OP);
     roofs_open_window(run->limits, (roof_watch){.unit[UNIT_BF16] = count.flops > count.int8_flops,
@@ -140,8 +140,7 @@ static void open_window(runner *run, const job *work) {
     run->sampled_at = -INFINITY;
 }
 
-/* Gives every case of the job the same roofs. */
-static void close_window(runner *run, outcome *results, size_t count) {
+void runner_close_window(runner *run, outcome *results, size_t count) {
     enum { MOST_SAMPLES = 8 };
     bool beaten = true;
     for (int tries = 0; beaten && tries < (run->mode == RUN_TIMED ? MOST_SAMPLES : 1); tries++) {
@@ -212,7 +211,7 @@ static outcome *run_step(runner *run, const step *now) {
     }
     runner_use_threads(run, work->threads);
     if (run->limits) {
-        open_window(run, work);
+        runner_open_window(run, work);
     }
     const llm_setup setup = contest_setup(run, work->threads);
     llm_data *data = NULL;
@@ -224,7 +223,7 @@ static outcome *run_step(runner *run, const step *now) {
     }
     free(needed);
     if (run->limits) {
-        close_window(run, results, count);
+        runner_close_window(run, results, count);
     }
     if (data) {
         llm_data_destroy(data);

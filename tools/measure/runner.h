@@ -51,6 +51,10 @@ void runner_use_threads(runner *run, int threads);
 /* The least memory in which the job can run: with one rival at a time. */
 double runner_bytes(const runner *run, const job *work);
 
+/* The roofs are sampled from the one to the other, which gives them to all these cases. */
+void runner_open_window(runner *run, const job *work);
+void runner_close_window(runner *run, outcome *results, size_t count);
+
 /* A block's tasks are measured only once if their jobs come just before the block's. */
 void runner_run(runner *run, const job *jobs, size_t count);
 

@@ -38,6 +38,10 @@ bool dry_case_open(dry_case *c, const timing_machine *machine, outcome *result) 
                  : status == LLM_UNSUPPORTED ? CASE_UNSUPPORTED
                                              : CASE_FAILED,
                  c->info.note);
+    result->mask_block = c->info.mask_block;
+    if (status == LLM_OK) {
+        native->probe(c->prepared, (llm_probe){.without = result->who->without});
+    }
     return status == LLM_OK;
 }
 

@@ -65,15 +65,6 @@ static bool same_problem(const llm_problem *a, const llm_problem *b) {
            a->batch == b->batch && a->m == b->m && a->n == b->n && a->k == b->k;
 }
 
-static bool same_rival(const rival *a, const rival *b) {
-    bool same =
-        a->provider == b->provider && a->kernel == b->kernel && a->param_count == b->param_count;
-    for (size_t i = 0; same && i < a->param_count; i++) {
-        same = a->params[i].name == b->params[i].name && a->params[i].value == b->params[i].value;
-    }
-    return same;
-}
-
 static bool same_machine(const timing_machine *a, const timing_machine *b) {
     const timing_parameter *parameter;
     for (size_t i = 0; (parameter = timing_parameter_at(i)); i++) {
@@ -102,7 +93,7 @@ static predicted_case predict_once(forecaster *f, const predict_options *options
     struct remembered *entry = f->memory;
     for (; entry < f->memory + REMEMBERED; entry++) {
         const outcome *old = &entry->found.result;
-        if (old->who && same_rival(old->who, who) && old->at.layer == at.layer &&
+        if (old->who && rival_same(old->who, who) && old->at.layer == at.layer &&
             old->at.cold == at.cold && entry->work.threads == same.threads &&
             same_problem(&entry->work.problem, &same.problem) &&
             same_machine(&entry->machine, options->machine)) {

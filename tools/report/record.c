@@ -49,6 +49,13 @@ void record_set_flag(record *out, const char *key, bool value) {
     set(out, key, must(json_object_new_boolean(value)));
 }
 
+void record_copy_field(record *out, record *from, const char *key) {
+    json_object *value;
+    if (json_object_object_get_ex(from, key, &value)) {
+        json_object_object_add(out, key, json_object_get(value));
+    }
+}
+
 const char *record_text(record *in, const char *key) {
     const char *value = json_object_get_string(json_object_object_get(in, key));
     return value ? value : "";

@@ -13,6 +13,8 @@ extern const view view_machine;
 extern const view view_kernels;
 /* `model` records, each followed by its `task` records. */
 extern const view view_tasks;
+/* One case's `result`, `loss`, `roof`, `remedy` and `op_time` records. */
+extern const view view_explained;
 /* Predicted `result` records that have measured figures beside them. */
 extern const view view_against;
 /* `what_if` records of one model, phase and format. */
