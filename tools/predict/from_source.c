@@ -48,8 +48,8 @@ static const slice *step(simulation *s) {
 static bool see_earlier_call(void *context, const amx_event *event) {
     simulation *s = context;
     if (s->at < s->end) {
-        if (s->end - s->at <= 2 * (ptrdiff_t)SAMPLE_WARMING ||
-            survey_is_first_visit(s->all, &s->subject->memory, event)) {
+        if (survey_is_first_visit(s->all, &s->subject->memory, event) ||
+            s->end - s->at <= 2 * (ptrdiff_t)SAMPLE_WARMING) {
             translate_and_warm(s->words, s->core, event);
         }
         step(s);
@@ -124,10 +124,13 @@ static void set_the_scene(simulation *s) {
     rewind_slices(s);
     survey_forget_visits(s->all);
     dry_case_run(c, &(amx_observer){see_earlier_call, s, .thread = s->thread});
-    /* Others have copies of these, so even their writer has to ask for them. */
+    /* Others have copies of these, so even their writer has to ask for them. The model charges L3
+     * for every core's likes of a line, so it must be given this thread's alone. */
     for (size_t i = 0; i < s->all->shared_count; i++) {
-        const space_range range = s->all->shared[i].range;
-        timing_put(s->core, range.address, range.bytes, TIMING_IN_L3);
+        space_range left = s->all->shared[i].range, run;
+        while (survey_next_visited(s->all, &left, &run)) {
+            timing_put(s->core, run.address, run.bytes, TIMING_IN_L3);
+        }
     }
     for (size_t i = 0; c->at.cold && i < c->info.cold_count; i++) {
         timing_put(s->core, space_address(&c->memory, c->info.cold[i].data), c->info.cold[i].bytes,

@@ -231,3 +231,18 @@ bool survey_is_first_visit(survey *in, const space *memory, const amx_event *eve
     return event->address && event->kind != AMX_EVENT_PREFETCH &&
            visit_all(in, space_address(memory, event->address), event) > 0;
 }
+
+bool survey_next_visited(const survey *in, space_range *left, space_range *run) {
+    const uint64_t end = left->address + left->bytes;
+    uint64_t at = left->address;
+    while (at < end && in->lines[at / SPACE_LINE].visitor != in->visitor) {
+        at += SPACE_LINE;
+    }
+    run->address = at;
+    while (at < end && in->lines[at / SPACE_LINE].visitor == in->visitor) {
+        at += SPACE_LINE;
+    }
+    run->bytes = at - run->address;
+    *left = (space_range){at, end - at};
+    return run->bytes > 0;
+}

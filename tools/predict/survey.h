@@ -43,3 +43,5 @@ bool survey_is_ever_busiest(const survey *all, int thread);
 /* From now on, whether an event is the first to use some line. */
 void survey_forget_visits(survey *in);
 bool survey_is_first_visit(survey *in, const space *memory, const amx_event *event);
+/* Takes from `left` its first run of lines that have been used since then. False if it has none. */
+bool survey_next_visited(const survey *in, space_range *left, space_range *run);
