@@ -19,6 +19,10 @@ typedef struct {
 } amx_channels;
 
 /* Every `plain` here has been checked, and has its stride and group filled in. */
+/* Between tile products, a whole piece's decoding would fill the scheduler and hold up the loads.
+ */
+#define PIECE_PARTS ((size_t)(HAS_TILES ? 2 : 1))
+
 typedef struct amx_format_def {
     const char *name;
     size_t bits;
@@ -36,8 +40,8 @@ typedef struct amx_format_def {
                  size_t half);
 
     /* NULL where the kernels multiply the packed form itself. Else it decodes, into dense steps of
-     * the compute type at `out`, the pieces from `first` up to `end` of the groups at `stored`. A
-     * piece is 32 depths of one half of the panel. */
+     * the compute type at `out`, the parts from `first` up to `end` of the groups at `stored`. A
+     * piece, which is 32 depths of one half of the panel, has PIECE_PARTS of them. */
     void (*decode)(const amx_panel_layout *layout, const char *stored, size_t first, size_t end,
                    char *out);
     /* With `decode`: multiplies a few rows by the packed form, decoding in registers. */

@@ -53,7 +53,8 @@ ALWAYS_INLINE void decode_pieces(const amx_panel_layout *layout, const char *sto
     const size_t group_pieces = 2 * layout->group_steps / PIECE_STEPS;
     const int group_shift = __builtin_ctzl(group_pieces);
     const size_t group_bytes = layout->group;
-    for (size_t index = first; index < end; index++) {
+    for (size_t part = first; part < end; part++) {
+        const size_t index = part / PIECE_PARTS;
         const char *group = stored + (index >> group_shift) * group_bytes;
         const char *piece = piece_at(r, group, index & (group_pieces - 1));
         const scaling by = read_scaling(r, group, index % 2);
@@ -62,7 +63,8 @@ ALWAYS_INLINE void decode_pieces(const amx_panel_layout *layout, const char *sto
         vi exponents = how == BY_EXPONENT ? scaling_exponents(by) : vi_set(0);
 #endif
         UNROLL_ALL
-        for (size_t eight = 0; eight < 4; eight++) {
+        for (size_t count = 0; count < 4 / PIECE_PARTS; count++) {
+            const size_t eight = part % PIECE_PARTS * (4 / PIECE_PARTS) + count;
             vi pairs[4];
             read_pairs(r, piece, eight, pairs);
             UNROLL_ALL

@@ -27,6 +27,7 @@
 #define tile_dot_u8s8(c, a, b) amx_dry_dot(TILE_SITE, AMX_DOT_US, c, a, b)
 #define tile_dot_s8s8(c, a, b) amx_dry_dot(TILE_SITE, AMX_DOT_SS, c, a, b)
 #define tile_note_buffer(base, size, layout) ((void)(base), (void)(size), (void)(layout))
+#define tile_expand(tile, codes, bytes) amx_dry_expand(TILE_SITE, tile, codes, bytes)
 
 #elif defined(AMX_BACKEND_MODEL)
 
@@ -77,6 +78,10 @@
 
 #define tile_note_buffer(base, size, layout) ((void)(base), (void)(size), (void)(layout))
 
+#endif
+
+#if !defined(AMX_BACKEND_DRY)
+#define tile_expand(tile, codes, bytes) __builtin_trap() /* no hardware has it */
 #endif
 
 /* The one configuration that the library uses: eight full tiles. Reconfiguring would zero the

@@ -1,4 +1,4 @@
-/* The 2x2 AMX kernel, and the variants of it that differ in loads, prefetches and stores.
+/* The plain 2x2 AMX kernel, and the variants of it that differ in loads and prefetches.
  *
  *            B0   B1       Each step loads four tiles for four products. The driver keeps the
  *      A0   C00  C01       panel of B in L1 while strips of A pass it, so A is the one to stream.
@@ -9,11 +9,10 @@
 enum { C00, C01, C10, C11, A0, A1, B0, B1 };
 
 enum {
-    STRIDED = 1 << 0,   /* take the operands' strides from the job */
-    STREAM = 1 << 1,    /* load A and old sums with TILELOADDT1 */
-    TO_L2 = 1 << 2,     /* issue the job's L2 prefetches */
-    TO_L1 = 1 << 3,     /* prefetch A into L1 */
-    OVERLAPPED = 1 << 4 /* store a block among the next one's first products; run side work */
+    STRIDED = 1 << 0, /* take the operands' strides from the job */
+    STREAM = 1 << 1,  /* load A and old sums with TILELOADDT1 */
+    TO_L2 = 1 << 2,   /* issue the job's L2 prefetches */
+    TO_L1 = 1 << 3,   /* prefetch A into L1 */
 };
 
 #define LOWER_SUMS (TILE_ROWS * SUM_ROW_BYTES)
@@ -40,13 +39,6 @@ typedef struct {
     const char *a, *b;
     size_t a_row, a_step, b_row, b_half, b_step;
 } operands;
-
-/* What carries over from block to block. */
-typedef struct {
-    prefetcher ahead;
-    char *unstored;     /* where the sums that are still in the tiles belong, or NULL */
-    size_t stored_rows; /* for the side work */
-} progress;
 
 ALWAYS_INLINE operands operands_at(const amx_job *job, unsigned options, size_t term,
                                    size_t a_offset, size_t b_offset) {
@@ -109,106 +101,57 @@ ALWAYS_INLINE void run_steps(operands *x, amx_type type, unsigned options, bool 
     ahead->at = fetch;
 }
 
-/* A block's first step. Each accumulator is stored and restarted just before its product, so the
- * unit works on one while the next is being stored. */
-ALWAYS_INLINE void hand_over(const amx_job *job, operands *x, amx_type type, unsigned options,
-                             char *old, char *sums) {
-    load_passing(options, A0, x->a, x->a_row);
-    tile_load(B0, x->b, x->b_row);
-    tile_store(C00, old, SUM_ROW_BYTES);
-    start_sums(job, options, C00, sums);
-    tile_dot(type, C00, A0, B0);
-    tile_load(B1, x->b + x->b_half, x->b_row);
-    tile_store(C01, old + STEP_BYTES, SUM_ROW_BYTES);
-    start_sums(job, options, C01, sums + STEP_BYTES);
-    tile_dot(type, C01, A0, B1);
-    load_passing(options, A1, x->a + TILE_ROWS * x->a_row, x->a_row);
-    tile_store(C10, old + LOWER_SUMS, SUM_ROW_BYTES);
-    start_sums(job, options, C10, sums + LOWER_SUMS);
-    tile_dot(type, C10, A1, B0);
-    tile_store(C11, old + LOWER_SUMS + STEP_BYTES, SUM_ROW_BYTES);
-    start_sums(job, options, C11, sums + LOWER_SUMS + STEP_BYTES);
-    tile_dot(type, C11, A1, B1);
-    x->a += x->a_step;
-    x->b += x->b_step;
-}
-
-/* Starts the sums of a block, and returns the steps that this took. */
-ALWAYS_INLINE size_t start_block(const amx_job *job, operands *x, amx_type type, unsigned options,
-                                 bool lower, char *sums, progress *state) {
-    if ((options & OVERLAPPED) && state->unstored != NULL) {
-        if (lower) {
-            hand_over(job, x, type, options, state->unstored, sums);
-            return 1;
-        }
-        store_sums(state->unstored, true);
-    }
-    if (job->sums_in_tiles) {
-        return 0;
-    }
+ALWAYS_INLINE void start_block(const amx_job *job, unsigned options, bool lower, char *sums) {
     start_sums(job, options, C00, sums);
     start_sums(job, options, C01, sums + STEP_BYTES);
     if (lower) {
         start_sums(job, options, C10, sums + LOWER_SUMS);
         start_sums(job, options, C11, sums + LOWER_SUMS + STEP_BYTES);
     }
-    return 0;
 }
 
 ALWAYS_INLINE void run_block(const amx_job *job, amx_type type, unsigned options, bool lower,
-                             size_t panel, size_t row, progress *state) {
+                             size_t panel, size_t row, prefetcher *ahead) {
     char *sums = job->sums + panel * job->sums_panel + row * SUM_ROW_BYTES;
-    amx_side *side = options & OVERLAPPED ? job->side : NULL;
-    /* The inner loop is left now and then, to keep calls and rare branches out of it. */
-    size_t burst = side != NULL ? job->side_steps : options & TO_L2 ? 8 : job->steps;
+    /* The inner loop is left now and then, to keep rare branches out of it. */
+    size_t burst = options & TO_L2 ? 8 : job->steps;
+    if (!job->sums_in_tiles) {
+        start_block(job, options, lower, sums);
+    }
     for (size_t term = 0; term < job->count; term++) {
         operands x = operands_at(job, options, term, row / (2 * TILE_ROWS) * job->a_strip,
                                  panel * job->b->panel);
-        size_t done = term == 0 ? start_block(job, &x, type, options, lower, sums, state) : 0;
-        for (size_t end = 0; end < job->steps; done = end) {
-            end = min_size(end + burst, job->steps);
+        for (size_t done = 0; done < job->steps; done += burst) {
+            size_t steps = min_size(burst, job->steps - done);
             if (options & TO_L2) {
-                prefetcher_refill(&state->ahead);
+                prefetcher_refill(ahead);
             }
             if ((options & TO_L1) && job->l1_ahead != 0) {
-                run_steps(&x, type, options, lower, end - done, &state->ahead, job->l1_ahead);
+                run_steps(&x, type, options, lower, steps, ahead, job->l1_ahead);
             } else {
-                run_steps(&x, type, options & ~TO_L1, lower, end - done, &state->ahead, 0);
-            }
-            if (side != NULL) {
-                /* The rows just stored are offered a burst later: a load would wait for them. */
-                side->run(side, state->stored_rows);
-                state->stored_rows = panel + 1 == job->panels ? row : 0;
+                run_steps(&x, type, options & ~TO_L1, lower, steps, ahead, 0);
             }
         }
     }
-    if (job->leaves_sums) {
-        return;
-    }
-    state->unstored = (options & OVERLAPPED) && lower ? sums : NULL;
-    if (state->unstored == NULL) {
+    if (!job->leaves_sums) {
         store_sums(sums, lower);
     }
 }
 
 ALWAYS_INLINE void multiply(const amx_job *job, amx_type type, unsigned options) {
-    progress state = {0};
+    prefetcher ahead = {0};
     if (options & TO_L2) {
-        /* A step that hands over issues none. */
         size_t blocks = job->panels * divide_up(job->rows, 2 * TILE_ROWS);
-        state.ahead = prefetcher_start(job, blocks * (job->count * job->steps - 1) + 1, 0);
+        ahead = prefetcher_start(job, blocks * job->count * job->steps, 0);
     }
     for (size_t panel = 0; panel < job->panels; panel++) {
         size_t row = 0;
         for (; row + TILE_ROWS < job->rows; row += 2 * TILE_ROWS) {
-            run_block(job, type, options, true, panel, row, &state);
+            run_block(job, type, options, true, panel, row, &ahead);
         }
         if (row < job->rows) {
-            run_block(job, type, options, false, panel, row, &state);
+            run_block(job, type, options, false, panel, row, &ahead);
         }
-    }
-    if (state.unstored != NULL) {
-        store_sums(state.unstored, true);
     }
 }
 
@@ -219,4 +162,3 @@ TILE_CODE(tile_l2, multiply, TO_L2);
 TILE_CODE(tile_l1, multiply, TO_L1);
 TILE_CODE(tile_stream_l2, multiply, STREAM | TO_L2);
 TILE_CODE(tile_stream_l1_l2, multiply, STREAM | TO_L1 | TO_L2);
-TILE_CODE(tile_overlap, multiply, STREAM | TO_L2 | OVERLAPPED);

@@ -65,10 +65,14 @@ typedef struct {
     bool accumulate;
     /* A tile kernel may leave a lone block of sums in its tiles, for the next job to add to. */
     bool leaves_sums, sums_in_tiles;
+    /* Room for one strip of sums, on their way out of the tiles. NULL where A and the sums are few
+     * enough to stay in L1, and for a lone block. */
+    char *spare;
 
     amx_region prefetch[MAX_PREFETCH_REGIONS]; /* to bring into L2, evenly over the job */
     size_t prefetch_count;
-    size_t l1_ahead; /* bytes of A to prefetch ahead into L1, or 0 */
+    amx_region next_rows; /* likewise, for a variant with USE_PIPELINE */
+    size_t l1_ahead;      /* bytes of A to prefetch ahead into L1, or 0 */
 
     /* For a few rows, which read B just once. A core draws more from memory in several streams
      * than in one, so panels that lie far apart are read in turns, a piece of each. */

@@ -2,6 +2,8 @@
 
 #include "core/backend.h"
 
+extern const amx_microkernel amx_code_tile_roomy_dry[], amx_code_tile_expanding_dry[];
+
 static const amx_variant variants[] = {
 #define KERNEL(id, name, unit, code, flags, summary)                                               \
     {{name, AMX_ISA_##unit, ((flags)&IS_DEFAULT) != 0, summary}, flags},
@@ -59,4 +61,14 @@ amx_choice amx_choose_kernel(const amx_engine *engine, amx_type type, const amx_
         }
     }
     return chosen;
+}
+
+amx_choice amx_use_proposals(const amx_engine *engine, amx_type type, amx_choice choice) {
+    const uint32_t proposed = choice.variant->flags & USE_PIPELINE ? engine->dry.proposals : 0;
+    if (proposed & (AMX_PROPOSE_MORE_TILES | AMX_PROPOSE_TALL_TILES)) {
+        choice.kernel = &amx_code_tile_roomy_dry[type != AMX_BF16];
+    } else if ((proposed & AMX_PROPOSE_FOUR_BIT_TILES) && choice.decodes) {
+        choice = (amx_choice){choice.variant, amx_code_tile_expanding_dry, false};
+    }
+    return choice;
 }

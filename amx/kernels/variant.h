@@ -14,7 +14,8 @@ enum {
     USE_SIDE = 1 << 4,      /* run epilogues and softmax as the kernel's side work */
     USE_PING_PONG = 1 << 5, /* likewise decode the next weights, into a second buffer */
     USE_THIN = 1 << 6,      /* no buffer for decoding: use the format's own kernel */
-    IS_DEFAULT = 1 << 7,    /* each unit has one such row, and may have a thin one too */
+    USE_PIPELINE = 1 << 7,  /* a kernel of amx_pipelined.tile.c: give it `spare` and `next_rows` */
+    IS_DEFAULT = 1 << 8,    /* each unit has one such row, and may have a thin one too */
 };
 
 enum {
@@ -43,3 +44,6 @@ struct amx_format_def;
 /* For `rows` rows. `format` is NULL if B is already in the compute type. */
 amx_choice amx_choose_kernel(const amx_engine *engine, amx_type type,
                              const struct amx_format_def *format, size_t rows);
+
+/* A matmul's choice, changed to use whatever hardware a dry engine proposes. */
+amx_choice amx_use_proposals(const amx_engine *engine, amx_type type, amx_choice choice);

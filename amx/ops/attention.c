@@ -12,6 +12,15 @@ static void choose_blocks(amx_attention *plan) {
     const amx_microkernel *kernel = plan->choice.kernel;
     /* A unit that widens the cache does so once for each block of rows, so it takes more. */
     size_t usual_rows = plan->choice.decodes || kernel->tiles ? 128 : 96;
+    /* Small blocks divide more evenly among many threads, and leave each less scratch to fetch.
+     * They read a head's cache more often, which costs tiles nothing while it stays in L2. */
+    size_t heads = plan->shape.batch * plan->shape.kv_heads;
+    size_t head_bytes =
+        checked_mul(plan->shape.capacity, 2 * sizeof(amx_bf16) * plan->shape.head_dim);
+    if (kernel->tiles && head_bytes <= engine->caches.l2_bytes / 4 &&
+        heads * divide_up(plan->rows, usual_rows) < 4 * (size_t)(engine->threads - 1)) {
+        usual_rows = kernel->height;
+    }
     size_t rows = round_up(amx_param_or(engine, PARAM_br, usual_rows), kernel->height);
     /* So that no block straddles two of the mask's, and does more work than was asked for. */
     size_t masked_together = checked_mul(plan->desc.products_only_block, plan->group);
@@ -24,7 +33,7 @@ static void choose_blocks(amx_attention *plan) {
     plan->blocks = divide_up(plan->rows, plan->block_rows);
     plan->block_keys = round_up(amx_param_or(engine, PARAM_bc, 256), BLOCK_TOKENS);
 
-    size_t items = plan->shape.batch * plan->shape.kv_heads * plan->blocks;
+    size_t items = heads * plan->blocks;
     size_t useful = engine->threads > 1 ? max_size(4 * (size_t)engine->threads / items, 1) : 1;
     plan->most_parts = min_size(amx_param_or(engine, PARAM_split_k, useful), MAX_KEY_PARTS);
 }

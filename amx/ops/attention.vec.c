@@ -9,7 +9,7 @@
 typedef struct {
     amx_side side; /* the softmax of `pending` */
     const amx_score_block *pending;
-    size_t rows_done, rows_per_call;
+    size_t rows_done, rows_per_call, rows_per_job;
 
     const amx_attention_call *call;
     const amx_attention *plan;
@@ -80,7 +80,7 @@ static void run_side(amx_side *side, size_t rows) {
     softmax_to(w, w->rows_done + w->rows_per_call);
 }
 
-/* Runs a job whose B is in the cache, with half of the pending softmax beside it. */
+/* Runs a job whose B is in the cache, with its share of the pending softmax beside it. */
 static void multiply(worker *w, amx_job *job) {
     const amx_attention *plan = w->plan;
     const amx_microkernel *kernel = plan->choice.kernel;
@@ -90,7 +90,7 @@ static void multiply(worker *w, amx_job *job) {
     if (w->pending != NULL) {
         job->side = &w->side;
         job->side_steps = 2;
-        w->rows_per_call = divide_up(w->pending->item.rows, 2 * amx_side_calls(kernel, job));
+        w->rows_per_call = divide_up(w->rows_per_job, amx_side_calls(kernel, job));
     }
     if (!plan->choice.decodes) {
         kernel->run(job);
@@ -276,6 +276,8 @@ static void run_overlapped(worker *w) {
         pack_queries(w, coming); /* early, so that the stores have landed when tiles load them */
         w->pending = block;
         w->rows_done = 0;
+        /* The last block's is all done during P V, and early, since its own P V follows at once. */
+        w->rows_per_job = coming != NULL ? divide_up(block->item.rows, 2) : 2 * block->item.rows;
         if (before != NULL) {
             add_values(w, before, coming != NULL ? coming : block);
         } else {

@@ -2,8 +2,13 @@
 
 #include "kernels/job.h"
 
+#include <math.h>
+
 /* What one core draws from beyond L2 (measured on Emerald Rapids), and what threads cost. */
 #define OUTER_BYTES_PER_CYCLE 6.0
+#define MEMORY_BYTES_PER_CYCLE 4.0   /* from memory that others keep busy */
+#define SOCKET_BYTES_PER_CYCLE 137.0 /* all the cores, from memory */
+#define DECODE_CYCLES 200.0          /* to expand one step of a panel, store it and load it again */
 #define BARRIER_CYCLES 3000.0
 /* Splits whose busiest thread is further than this above the mean are a last resort. */
 #define EVEN_ENOUGH 1.13
@@ -17,17 +22,29 @@ typedef struct {
 
 static estimate estimate_split(const amx_gemm_shape *shape, amx_split split, size_t threads) {
     size_t strips = divide_up(shape->strips, split.m);
-    double cells = (double)divide_up(strips * shape->panels, split.n);
+    size_t panels = divide_up(shape->panels, split.n);
+    double cells =
+        (double)(split.whole_panels ? strips * panels : divide_up(strips * shape->panels, split.n));
+    /* Only tiles are quick enough to notice the panel that a run shares with its neighbour. */
+    panels += shape->tiles && !split.whole_panels && shape->panels % split.n != 0;
     size_t groups = divide_up(shape->steps, shape->group_steps);
     double steps = (double)min_size(shape->steps, divide_up(groups, split.k) * shape->group_steps);
     double a_bytes = (double)(strips * shape->height * STEP_BYTES) * steps;
-    double b_bytes = (double)divide_up(shape->panels, split.n) * steps * (double)shape->step_bytes;
+    double b_bytes = (double)panels * steps * (double)shape->step_bytes;
     double cycles = cells * steps * (double)shape->step_cycles;
-    cycles += (a_bytes + b_bytes) / OUTER_BYTES_PER_CYCLE;
+    /* Tiles wait for weights, which leave memory once for all the threads that share them. */
+    double b_rate =
+        fmin(MEMORY_BYTES_PER_CYCLE, SOCKET_BYTES_PER_CYCLE / (double)(split.n * split.k));
+    cycles +=
+        a_bytes / OUTER_BYTES_PER_CYCLE + b_bytes / (shape->tiles ? b_rate : OUTER_BYTES_PER_CYCLE);
+    if (shape->tiles && shape->decodes) {
+        cycles += (double)panels * steps * DECODE_CYCLES;
+    }
     if (split.k > 1) {
         /* Partial sums are written, and read back by another core. */
         double sum_bytes = cells * (double)(shape->height * shape->width * SUM_ROW_BYTES);
-        cycles += BARRIER_CYCLES + 3 * sum_bytes / OUTER_BYTES_PER_CYCLE;
+        double adding = BARRIER_CYCLES + 3 * sum_bytes / OUTER_BYTES_PER_CYCLE;
+        cycles += shape->tiles ? 1.5 * adding : adding; /* tiles hide other traffic, but not this */
     }
     if (split.m * split.n * split.k > 1) {
         cycles += BARRIER_CYCLES;
@@ -38,19 +55,37 @@ static estimate estimate_split(const amx_gemm_shape *shape, amx_split split, siz
     return (estimate){cycles, small || cells * steps <= EVEN_ENOUGH * mean};
 }
 
+static bool is_better(estimate a, estimate b) {
+    return a.even != b.even ? a.even : a.cycles < b.cycles;
+}
+
+/* The best way to divide the panels, once the strips and the depth are divided. */
+static amx_split divide_panels(const amx_gemm_shape *shape, size_t m, size_t k, size_t threads,
+                               estimate *cost) {
+    const size_t most = threads / k / m;
+    const amx_split runs = {m, min_size(most, shape->strips / m * shape->panels), k, false};
+    const amx_split whole = {m, min_size(most, shape->panels), k, true};
+    *cost = estimate_split(shape, runs, threads);
+    if (shape->tiles && is_better(estimate_split(shape, whole, threads), *cost)) {
+        *cost = estimate_split(shape, whole, threads);
+        return whole;
+    }
+    return runs;
+}
+
 amx_split amx_choose_split(const amx_gemm_shape *shape, size_t threads, amx_split wanted) {
     size_t most_k = min_size(threads, divide_up(shape->steps, shape->group_steps));
     most_k = min_size(most_k, or_else(wanted.k, MAX_K_PARTS));
-    amx_split best = {1, 1, 1};
+    amx_split best = {1, 1, 1, false};
     estimate least = estimate_split(shape, best, threads);
     bool open = wanted.m == 0 && wanted.k <= 1; /* one thread is then a fair answer */
     for (size_t k = wanted.k != 0 ? most_k : 1; k <= most_k; k++) {
         /* NOLINTNEXTLINE(clang-analyzer-core.DivideZero): a team has a thread */
         size_t most_m = min_size(min_size(threads / k, shape->strips), or_else(wanted.m, threads));
         for (size_t m = wanted.m != 0 ? most_m : 1; m <= most_m; m++) {
-            amx_split split = {m, min_size(threads / k / m, shape->strips / m * shape->panels), k};
-            estimate cost = estimate_split(shape, split, threads);
-            if (!open || (cost.even != least.even ? cost.even : cost.cycles < least.cycles)) {
+            estimate cost;
+            amx_split split = divide_panels(shape, m, k, threads, &cost);
+            if (!open || is_better(cost, least)) {
                 best = split;
                 least = cost;
                 open = true;
@@ -78,7 +113,9 @@ static size_t usual_steps(const amx_gemm_shape *shape, size_t strips, const amx_
         return caches->l2_bytes / 4 / (shape->width * PANEL_STEP_BYTES);
     }
     /* The panel's block stays in L1, with room left for what passes through. */
-    return shape->tiles ? caches->l1_bytes * 2 / 3 / PANEL_STEP_BYTES
+    size_t loaded =
+        shape->decodes ? PANEL_STEP_BYTES : min_size(shape->step_bytes, PANEL_STEP_BYTES);
+    return shape->tiles ? caches->l1_bytes * 2 / 3 / loaded
                         : caches->l1_bytes / 2 / (shape->halves * HALF_BYTES);
 }
 
@@ -116,6 +153,28 @@ static amx_blocks choose_area(const amx_gemm_shape *shape, amx_blocks share, siz
     }
 }
 
+/* A tile kernel reads L2 nearly as fast as it can be read, and L2's evictions are not strictly of
+ * the oldest. So what is to stay there, either A at its whole depth or else the sums, gets half of
+ * it.
+ */
+static amx_blocks choose_tile_area(const amx_gemm_shape *shape, amx_blocks share, size_t steps,
+                                   size_t l2_bytes, size_t wanted_strips) {
+    enum { LEAST_STRIPS = 8, USUAL_STRIPS = 16, NARROW = 2, FEW_PANELS = 16 };
+    const size_t cell = shape->height * SUM_ROW_BYTES;
+    const size_t fitting = l2_bytes / 2 / checked_mul(shape->height * STEP_BYTES, share.steps);
+    /* A panel is brought into L1, and perhaps decoded, once for each block of strips. */
+    const size_t least = min_size(share.strips, shape->decodes ? USUAL_STRIPS : LEAST_STRIPS);
+    const size_t strips =
+        even_block(share.strips, or_else(wanted_strips, fitting >= least ? fitting : USUAL_STRIPS));
+    const bool resident = strips <= fitting;
+    /* Resident rows arrive during the first block of panels, which is most of a small share. */
+    size_t panels = l2_bytes / (resident ? 4 : 2) / (strips * cell);
+    if (resident && (share.panels > FEW_PANELS || strips == 1)) {
+        panels = min_size(panels, strips == 1 ? 1 : NARROW);
+    }
+    return (amx_blocks){strips, even_block(share.panels, panels), steps, resident};
+}
+
 amx_blocks amx_choose_blocks(const amx_gemm_shape *shape, amx_split split, const amx_caches *caches,
                              amx_blocks wanted) {
     amx_blocks share = {divide_up(shape->strips, split.m), divide_up(shape->panels, split.n),
@@ -134,9 +193,11 @@ amx_blocks amx_choose_blocks(const amx_gemm_shape *shape, amx_split split, const
     }
     size_t room = caches->l2_bytes * 3 / 4;
     room -= min_size(room, 2 * steps * shape->width * PANEL_STEP_BYTES);
-    amx_blocks blocks = choose_area(shape, share, steps, room, wanted.strips);
+    amx_blocks blocks = shape->tiles
+                            ? choose_tile_area(shape, share, steps, caches->l2_bytes, wanted.strips)
+                            : choose_area(shape, share, steps, room, wanted.strips);
     /* A share that starts inside a panel reaches into one more, which is not worth a block. */
-    blocks.panels += blocks.panels == share.panels;
+    blocks.panels += blocks.panels == share.panels && !split.whole_panels;
     blocks.panels = min_size(or_else(wanted.panels, blocks.panels), shape->panels);
     return blocks;
 }
@@ -153,10 +214,12 @@ amx_share amx_share_of(const amx_gemm_shape *shape, amx_split split, size_t bloc
     size_t first_strip = part_start(shape->strips, split.m, m);
     size_t strips = part_start(shape->strips, split.m, m + 1) - first_strip;
     size_t chunks = divide_up(shape->steps, block_steps);
+    size_t unit = split.whole_panels ? strips : 1;
+    size_t units = split.whole_panels ? shape->panels : strips * shape->panels;
     return (amx_share){.first_strip = first_strip,
                        .strips = strips,
-                       .first_cell = part_start(strips * shape->panels, split.n, n),
-                       .end_cell = part_start(strips * shape->panels, split.n, n + 1),
+                       .first_cell = unit * part_start(units, split.n, n),
+                       .end_cell = unit * part_start(units, split.n, n + 1),
                        .first_step = part_start(chunks, split.k, k) * block_steps,
                        .end_step =
                            min_size(part_start(chunks, split.k, k + 1) * block_steps, shape->steps),

@@ -21,6 +21,7 @@ typedef struct {
 /* m * n * k threads work, and any others idle. */
 typedef struct {
     size_t m, n, k;
+    bool whole_panels; /* no panel is cut between two threads, which would both have to fetch it */
 } amx_split;
 
 /* `wanted` fixes m or k where they are not 0, as far as the shape allows. */

@@ -50,7 +50,7 @@ ALWAYS_INLINE void plain_rows(const amx_epilogue *e, size_t panel, size_t row, s
         store_panel(&to, out.at, x[0], x[1], columns);
         if (ahead != 0 && to.strip == 0) {
             prefetch_l2(out.at + ahead * to.row);
-            if (size == 4) {
+            if (size == 4 && !HAS_TILES) { /* a Xeon's L2 fetches lines in pairs */
                 prefetch_l2(out.at + ahead * to.row + LINE);
             }
         }

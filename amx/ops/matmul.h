@@ -37,8 +37,9 @@ struct amx_matmul {
     amx_memory staging; /* plain BF16 rows, for input that cannot be written packed */
     enum { HOLDS_NOTHING, HOLDS_PACKED, HOLDS_STAGED } holds;
 
-    amx_memory scratch; /* for each thread: a block of sums, then the buffers for decoding */
-    size_t scratch_bytes, sums_panel, decoded_offset, decoded_bytes;
+    amx_memory
+        scratch; /* for each thread: a block of sums, the buffers for decoding, and a spare strip */
+    size_t scratch_bytes, sums_panel, decoded_offset, decoded_bytes, spare_offset;
 
     amx_memory parts; /* [K part][panel][row]: sums that wait for a barrier before their epilogue */
     size_t parts_panel;

@@ -74,12 +74,22 @@ static char *load_input(const amx_matmul_call *call, const amx_team *team, bool 
     return plan->packed.data;
 }
 
-/* A vector kernel broadcasts from A, for which packing buys less than it costs. */
-static bool can_read_in_place(const amx_matmul *plan, const amx_input *input) {
-    return input != NULL && plan->choice.kernel->reads_in_place && plan->input == plan->compute &&
-           !plan->rows.round && input->norm.kind == AMX_NORM_NONE &&
+static bool needs_only_copying(const amx_matmul *plan, const amx_input *input) {
+    return input != NULL && plan->input == plan->compute && !plan->rows.round &&
+           input->norm.kind == AMX_NORM_NONE &&
            plan->like.k * amx_type_size(plan->compute) == plan->like.steps * STEP_BYTES &&
            (amx_is_float(plan->input) || input->scales != NULL);
+}
+
+/* A vector kernel broadcasts from A, for which packing buys less than it costs. */
+static bool can_read_in_place(const amx_matmul *plan, const amx_input *input) {
+    return plan->choice.kernel->reads_in_place && needs_only_copying(plan, input);
+}
+
+/* On proposed hardware, whatever wrote the input wrote it packed. */
+static bool has_tile_layout(const amx_matmul *plan, const amx_input *input) {
+    return (plan->engine->dry.proposals & AMX_PROPOSE_ONE_LAYOUT) &&
+           needs_only_copying(plan, input);
 }
 
 static void read_in_place(amx_worker *w, const amx_input *input) {
@@ -107,31 +117,40 @@ static void start_prefetching(amx_worker *w, amx_region next) {
     }
 }
 
-static void add_part(const amx_matmul *plan, char *sums, const char *part, size_t rows) {
-    for (size_t byte = 0; byte < rows * SUM_ROW_BYTES; byte += LINE) {
-        vi sum = vi_load(sums + byte);
-        vi more = vi_load(part + byte);
-        vi_store(sums + byte, amx_is_byte(plan->compute)
-                                  ? vi_add(sum, more)
-                                  : vf_bits(vf_add(vf_from_bits(sum), vf_from_bits(more))));
+/* Adds up `k_parts` parts of some rows, always in the same order, into the one at `own`. */
+static void add_parts(const amx_matmul *plan, const char *first, size_t k_parts, char *own,
+                      size_t rows) {
+    const size_t apart = plan->like.panels * plan->parts_panel;
+    const bool integer = amx_is_byte(plan->compute);
+    for (size_t byte = 0; k_parts > 1 && byte < rows * SUM_ROW_BYTES; byte += LINE) {
+        vi sum = vi_load(first + byte);
+        for (size_t part = 1; part < k_parts; part++) {
+            vi more = vi_load(first + part * apart + byte);
+            sum = integer ? vi_add(sum, more)
+                          : vf_bits(vf_add(vf_from_bits(sum), vf_from_bits(more)));
+        }
+        vi_store(own + byte, sum);
     }
 }
 
-/* The epilogue as a pass of its own, over sums that are in `k_parts` parts. */
-static void finish_parts(const amx_worker *w, size_t k_parts, size_t thread, size_t threads) {
+/* The epilogue as a pass of its own. The threads that have parts of the same cells share those out,
+ * so each finds one part in its own cache. */
+static void finish_parts(const amx_worker *w, const amx_share *share, size_t k_parts) {
     const amx_matmul *plan = w->plan;
     const amx_gemm_shape *shape = &plan->shape;
-    const size_t cells = plan->like.panels * shape->strips;
-    const size_t end = part_start(cells, threads, thread + 1);
-    for (size_t cell = part_start(cells, threads, thread); cell < end; cell++) {
-        size_t panel = cell / shape->strips;
-        size_t row = cell % shape->strips * shape->height;
-        size_t rows = min_size(shape->height, plan->m - row);
-        char *sums = plan->parts.data + panel * plan->parts_panel + row * SUM_ROW_BYTES;
-        for (size_t part = 1; part < k_parts; part++) {
-            add_part(plan, sums, sums + part * plan->like.panels * plan->parts_panel, rows);
+    const size_t cells = share->end_cell - share->first_cell;
+    const size_t end = share->first_cell + part_start(cells, k_parts, share->k_part + 1);
+    for (size_t cell = share->first_cell + part_start(cells, k_parts, share->k_part); cell < end;
+         cell++) {
+        const size_t row = (share->first_strip + cell % share->strips) * shape->height;
+        const size_t rows = min_size(shape->height, plan->m - row);
+        const size_t first = cell / share->strips * shape->width;
+        for (size_t panel = first; panel < min_size(first + shape->width, plan->like.panels);
+             panel++) {
+            const size_t offset = panel * plan->parts_panel + row * SUM_ROW_BYTES;
+            add_parts(plan, plan->parts.data + offset, k_parts, w->parts + offset, rows);
+            epilogues[w->weights->arrangement](&w->epilogue, panel, row, rows, w->parts + offset);
         }
-        epilogues[w->weights->arrangement](&w->epilogue, panel, row, rows, sums);
     }
 }
 
@@ -169,6 +188,9 @@ void BACKEND(amx_matmul_body)(void *argument, const amx_team *team) {
     w.epilogue = (amx_epilogue){.weights = call->weights, .output = &call->output, .to = call->to};
     if (can_read_in_place(plan, call->input)) {
         read_in_place(&w, call->input);
+    } else if (has_tile_layout(plan, call->input)) {
+        w.rows.data = (char *)call->input->data;
+        w.epilogue.row_scales = call->input->scales;
     } else {
         w.rows.data = load_input(call, team, has_work);
         w.epilogue.row_scales = (const float *)(w.rows.data + plan->scales_offset);
@@ -180,8 +202,6 @@ void BACKEND(amx_matmul_body)(void *argument, const amx_team *team) {
     BACKEND(amx_multiply_columns)(&w);
     if (deferred) {
         amx_team_barrier(team);
-        if (has_work) {
-            finish_parts(&w, split.k, team->index, threads);
-        }
+        finish_parts(&w, &share, split.k);
     }
 }

@@ -7,11 +7,11 @@
 /* The work that goes on beside one column: its own epilogue, and decoding the next column. */
 typedef struct {
     amx_side side;
-    const amx_worker *worker;
+    amx_worker *worker;
     size_t calls, calls_made;
 
     const char *sums;
-    size_t sums_panel, panel, panels, first_row, rows, rows_done, rows_per_call;
+    size_t sums_panel, panel, panels, first_row, rows, rows_done, rows_per_call, unseen_rows;
 
     const char *stored;
     char *decoded;
@@ -21,6 +21,10 @@ typedef struct {
 static void finish_rows(column_side *s, size_t end) {
     if (end <= s->rows_done) {
         return;
+    }
+    /* What lies below the column is another thread's, or not wanted for a long time. */
+    if (s->rows_done + s->unseen_rows >= s->rows) {
+        s->worker->epilogue.rows_ahead = 0;
     }
     for (size_t i = 0; i < s->panels; i++) {
         s->worker->finish(&s->worker->epilogue, s->panel + i, s->first_row + s->rows_done,
@@ -56,7 +60,7 @@ static void run_side(amx_side *side, size_t ready) {
 static void plan_decoding(column_side *s, const amx_column *column, char *buffer) {
     s->stored = amx_column_weights(s->worker->plan, s->worker->weights, column, 0).data;
     s->decoded = buffer;
-    s->panel_pieces = HAS_BF16 ? 2 * column->steps : column->steps;
+    s->panel_pieces = PIECE_PARTS * (HAS_BF16 ? 2 * column->steps : column->steps);
     s->pieces = s->panel_pieces * amx_column_panels(s->worker->plan, column);
     s->pieces_done = 0;
 }
@@ -103,7 +107,11 @@ static void plan_prefetches(amx_worker *w, const amx_column *column, amx_region 
         lookahead_take(&w->ahead,
                        job->panels * amx_column_weights(w->plan, w->weights, column, 0).bytes, job);
     }
-    amx_job_prefetch(job, rows.data, rows.bytes);
+    if (w->plan->choice.variant->flags & USE_PIPELINE) {
+        job->next_rows = rows;
+    } else {
+        amx_job_prefetch(job, rows.data, rows.bytes);
+    }
     for (size_t byte = 0;
          column->last && w->weights->terms && byte < job->panels * sizeof(amx_column_terms);
          byte += LINE) {
@@ -150,7 +158,9 @@ void BACKEND(amx_multiply_columns)(amx_worker *w) {
     if (!amx_walk_next(&w->walk, &next)) {
         return;
     }
-    column_side side = {.side = {run_side}, .worker = w};
+    const size_t rows_ahead = w->epilogue.rows_ahead;
+    column_side side = {
+        .side = {run_side}, .worker = w, .unseen_rows = kernel->tiles ? rows_ahead : 0};
     char *buffers = w->scratch + plan->decoded_offset;
     if (plan->choice.decodes) {
         plan_decoding(&side, &next, buffers);
@@ -183,6 +193,7 @@ void BACKEND(amx_multiply_columns)(amx_worker *w) {
                        .l1_ahead = plan->ahead.l1,
                        .in_turns = plan->shape.thin};
         amx_job_rows(&job, &w->rows);
+        job.spare = column.strips > 1 ? w->scratch + plan->spare_offset : NULL;
         job.sums_in_tiles = in_tiles;
         in_tiles = job.leaves_sums = more && goes_deeper(&column, &next);
         plan_prefetches(w, &column, next_rows, more, &job);
@@ -199,6 +210,7 @@ void BACKEND(amx_multiply_columns)(amx_worker *w) {
         side.first_row = first_row;
         side.rows = column.last && w->finish != NULL ? job.rows : 0;
         side.rows_done = 0;
+        w->epilogue.rows_ahead = rows_ahead;
         if ((flags & USE_SIDE) && (side.rows > 0 || side.pieces_done < side.pieces)) {
             offer_side_work(kernel, &job, &side);
         }
@@ -208,5 +220,6 @@ void BACKEND(amx_multiply_columns)(amx_worker *w) {
             plan_decoding(&side, &next, buffers);
         }
     }
+    w->epilogue.rows_ahead = rows_ahead;
     tiles_end(kernel);
 }

@@ -137,7 +137,10 @@ static amx_status allocate_sums(amx_matmul *plan) {
     plan->decoded_offset = checked_mul(plan->sums_panel, columns * plan->shape.width);
     plan->decoded_bytes =
         plan->choice.decodes ? plan->shape.width * plan->blocks.steps * PANEL_STEP_BYTES : 0;
-    plan->scratch_bytes = checked_add(plan->decoded_offset, 2 * plan->decoded_bytes);
+    plan->spare_offset = checked_add(plan->decoded_offset, 2 * plan->decoded_bytes);
+    bool spare = plan->choice.variant->flags & USE_PIPELINE;
+    plan->scratch_bytes =
+        checked_add(plan->spare_offset, spare ? plan->shape.height * SUM_ROW_BYTES : 0);
     AMX_TRY(
         amx_allocate(engine, checked_mul(plan->scratch_bytes, engine->threads), &plan->scratch));
 
@@ -168,6 +171,7 @@ static amx_status build(amx_matmul *plan) {
     AMX_TRY(amx_check_extent("the output", plan->m, like->panels * PANEL_WIDTH, 0));
     AMX_TRY(choose_compute(plan));
     plan->choice = amx_choose_kernel(plan->engine, plan->compute, like->format, plan->m);
+    plan->choice = amx_use_proposals(plan->engine, plan->compute, plan->choice);
     choose_blocking(plan);
     describe(plan);
     AMX_TRY(allocate_input(plan));

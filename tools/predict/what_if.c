@@ -24,12 +24,12 @@ static void memory_bandwidth(timing_machine *machine) {
 
 static const what_if switches[] = {
     {"more-tiles",
-     "16 tile registers, and a kernel of 2x4 accumulators that halves the loads of activations. "
-     "The rate of products, loads and stores is unchanged",
+     "16 tile registers, and a matmul kernel with two sets of 2x2 sums and of activations, which "
+     "loads and stores a step apart from its products. All rates, and attention, are unchanged",
      more_tiles},
     {"larger-tiles",
-     "tiles of 32 rows for activations and sums, and a 64x32 kernel that halves the loads of "
-     "weights. Such a tile takes twice as long to load, multiply or store",
+     "tiles of 32 rows for activations and sums, and that kernel with 1x2 sums. Such a tile "
+     "takes twice as long to load, multiply or store; attention is unchanged",
      larger_tiles},
     {"decompress",
      "a unit expands and scales 4-bit weights on their way into a tile, one tile in 16 cycles. "
