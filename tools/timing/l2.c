@@ -6,9 +6,7 @@
 enum { HUGE_PAGE_BITS = 9, RISES_TO_STREAM = 2, RISES_TO_CROSS = 32, PREFETCHES_A_REQUEST = 2 };
 
 static void set_rates(l2_cache *l2, const timing_machine *m, int active_cores) {
-    /* Memory answers more slowly the nearer the active cores could bring it to its limit. */
-    const double load = fmin(1, (active_cores - 1) * m->memory_core_gbs / m->memory_socket_gbs);
-    const double slower = 1 + (m->memory_load_factor - 1) * load;
+    const double slower = 1 + (m->memory_load_factor - 1) * timing_memory_load(m, active_cores);
     const double line = LINE_BYTES * m->clock_ghz; /* over GB/s, gives cycles */
     l2->latency[TIMING_IN_MEMORY] = cycles(m->memory_latency_ns * slower * m->clock_ghz);
     l2->latency[TIMING_IN_L3] = cycles(m->l3_latency_ns * m->clock_ghz);

@@ -63,7 +63,7 @@ static bool read_object(json_object *object, timing_machine *out, timing_fault *
     if (!json_object_is_type(object, json_type_object)) {
         return timing_fail(why, "a machine is one JSON object, in braces");
     }
-    *out = (timing_machine){0};
+    *out = timing_machine_usual();
     json_object_object_foreach(object, key, value) {
         if (!read_field(key, value, out, why)) {
             return false;
@@ -74,12 +74,8 @@ static bool read_object(json_object *object, timing_machine *out, timing_fault *
     }
     const timing_parameter *parameter;
     for (size_t i = 0; (parameter = timing_parameter_at(i)) != NULL; i++) {
-        if (!json_object_object_get_ex(object, parameter->name, NULL)) {
-            if (isnan(parameter->usual)) {
-                return timing_fail(why, "\"%s\" is missing (%s)", parameter->name,
-                                   parameter->summary);
-            }
-            timing_parameter_set(out, parameter, parameter->usual);
+        if (isnan(parameter->usual) && !json_object_object_get_ex(object, parameter->name, NULL)) {
+            return timing_fail(why, "\"%s\" is missing (%s)", parameter->name, parameter->summary);
         }
     }
     return timing_machine_check(out, why);

@@ -26,6 +26,12 @@ bool timing_machine_check(const timing_machine *machine, timing_fault *why);
 /* The text of a machine file, which the caller frees; NULL without memory. */
 char *timing_machine_json(const timing_machine *machine);
 
+/* Every parameter at its usual value, and NaN where it has none. */
+timing_machine timing_machine_usual(void);
+
+/* How near the other active cores can bring memory to its limit, from 0 to 1. */
+double timing_memory_load(const timing_machine *machine, int active_cores);
+
 /* The built-in machines' names in turn; NULL past the last. */
 const char *timing_machine_name(size_t index);
 

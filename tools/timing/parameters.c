@@ -41,6 +41,19 @@ void timing_parameter_scale(timing_machine *machine, const timing_parameter *par
                          fmin(fmax(value, parameter->lowest), parameter->highest));
 }
 
+timing_machine timing_machine_usual(void) {
+    timing_machine machine = {0};
+    const timing_parameter *parameter;
+    for (size_t i = 0; (parameter = timing_parameter_at(i)) != NULL; i++) {
+        timing_parameter_set(&machine, parameter, parameter->usual);
+    }
+    return machine;
+}
+
+double timing_memory_load(const timing_machine *machine, int active_cores) {
+    return fmin(1, (active_cores - 1) * machine->memory_core_gbs / machine->memory_socket_gbs);
+}
+
 static bool is_power_of_two(double value) {
     int exponent;
     return value >= 1 && frexp(value, &exponent) == 0.5;

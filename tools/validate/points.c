@@ -95,6 +95,17 @@ static const char *cell(const layout *header, const csv_row *row, int field) {
     return header->column[field] < row->count ? row->cells[header->column[field]] : "";
 }
 
+/* As pandas, R and spreadsheets write a missing number. */
+static bool is_missing(const char *written) {
+    static const char *const marks[] = {"", "nan", "na", "n/a", "#n/a", "null"};
+    for (size_t i = 0; i < COUNT_OF(marks); i++) {
+        if (strcasecmp(written, marks[i]) == 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
 /* Such as 48,203 or, where a file has decimal commas, 48.203: thousands, or a fraction? */
 static bool may_be_thousands(const char *number, char mark) {
     const size_t before = strspn(number, "0123456789");
@@ -137,7 +148,8 @@ static bool read_point(const layout *header, const csv_row *row, point *out, fau
     }
     double numbers[FIELDS] = {[VALUE] = NAN};
     for (int field = 0; field < FIELDS; field++) {
-        const bool empty = *cell(header, row, field) == '\0';
+        const char *written = cell(header, row, field);
+        const bool empty = field == VALUE ? is_missing(written) : *written == '\0';
         const bool numeric = (field >= M && field <= K) || field == THREADS || field == VALUE;
         if (empty && field != VALUE) {
             return refuse(why, "line %zu: %s is empty", row->line, names[field]);
@@ -159,6 +171,12 @@ static bool read_point(const layout *header, const csv_row *row, point *out, fau
     return true;
 }
 
+/* An empty row, a comment, or the fence around a table that was copied from a page. */
+static bool says_nothing(const csv_row *row) {
+    return row->count == 0 || strncmp(row->cells[0], "```", 3) == 0 ||
+           (row->cells[0][0] == '#' && !is_missing(row->cells[0]));
+}
+
 bool points_parse(const char *bytes, size_t length, points *out, fault *why) {
     *out = (points){0};
     if (length > POINTS_MOST_BYTES) {
@@ -177,7 +195,7 @@ bool points_parse(const char *bytes, size_t length, points *out, fault *why) {
         if (!csv_next(&reader, &row, why)) {
             return false;
         }
-        if (row.line <= header_line || row.count == 0 || row.cells[0][0] == '#') {
+        if (row.line <= header_line || says_nothing(&row)) {
             continue;
         }
         const layout again = layout_of(&row, header.separator); /* files may have been joined */
