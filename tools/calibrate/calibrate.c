@@ -34,7 +34,7 @@ typedef struct {
     double warm_seconds;
 } effort;
 
-static const effort thorough = {MOST_SAMPLES, 1 << 15,  1 << 14,  2048, 200,
+static const effort thorough = {MOST_SAMPLES, 1 << 15,  1 << 14, 2048, 200,
                                 256 << 10,    16 << 20, 8 << 20, 0.3};
 /* Under an emulator, only to show that every loop runs. */
 static const effort token = {1, 16, 256, 64, 2, 64 << 10, 256 << 10, 64 << 10, 0};

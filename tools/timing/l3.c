@@ -43,7 +43,7 @@ static struct l3_slot *slot_for(struct l3_slot *slots, size_t count, uint64_t nu
 }
 
 static bool make_room(l3_cache *l3) {
-    if (2 * l3->page_count < l3->slot_count) {
+    if (l3->slots != NULL && 2 * l3->page_count < l3->slot_count) {
         return true;
     }
     const size_t count = l3->slot_count ? 4 * l3->slot_count : 1024;
@@ -51,7 +51,7 @@ static bool make_room(l3_cache *l3) {
     if (slots == NULL) {
         return false;
     }
-    for (size_t i = 0; i < l3->slot_count; i++) {
+    for (size_t i = 0; l3->slots != NULL && i < l3->slot_count; i++) {
         if (l3->slots[i].page != NULL) {
             *slot_for(slots, count, l3->slots[i].number) = l3->slots[i];
         }
@@ -162,10 +162,11 @@ TIMING_INLINE void enter_lines(l3_page *page, uint64_t lines, bool dirty) {
     remove_lines(page, lines);
     page->present |= lines;
     page->dirty |= dirty ? lines : 0;
-    double count = 0;
-    for (; lines != 0; lines &= lines - 1, count++) {
+    unsigned entered = 0;
+    for (; lines != 0; lines &= lines - 1, entered++) {
         page->batch[__builtin_ctzll(lines)] = group->newest;
     }
+    const double count = entered;
     group->room[group->newest % L3_BATCHES] += count * page->copies;
     group->dirty[group->newest % L3_BATCHES] += dirty ? count : 0;
     group->held += count * page->copies;

@@ -105,8 +105,11 @@ bool timing_machine_parse(const char *json, size_t length, timing_machine *out, 
         return timing_fail(why, "out of memory");
     }
     json_object *object = json_tokener_parse_ex(reader, json, (int)length);
-    const enum json_tokener_error error = json_tokener_get_error(reader);
     const size_t end = json_tokener_get_parse_end(reader);
+    if (json_tokener_get_error(reader) == json_tokener_continue) {
+        object = json_tokener_parse_ex(reader, "\n", 1); /* ends a comment on the last line */
+    }
+    const enum json_tokener_error error = json_tokener_get_error(reader);
     json_tokener_free(reader);
 
     bool read = false;

@@ -58,7 +58,8 @@ static void leave(nest *self, const box *part, axis along) {
 }
 
 /* Runs about `budget` steps of a loop, and returns the cycles of them all. The first turns, which
- * meet colder caches, stand only for themselves. `followed` says that more will be run later. */
+ * meet colder caches, stand only for themselves, and so does a short last one. `followed` says that
+ * more will be run later. */
 // NOLINTNEXTLINE(misc-no-recursion)
 static double run_loop(nest *self, size_t level, const box *part, double budget, bool followed) {
     if (level == self->loop_count) {
@@ -67,30 +68,31 @@ static double run_loop(nest *self, size_t level, const box *part, double budget,
         return cycles_so_far(self->core) - before;
     }
     const axis along = self->loops[level].along;
-    const uint64_t step = self->loops[level].step, end = part->end[along];
-    const uint64_t turns = padded(extent(part, along), step) / step;
+    const uint64_t step = self->loops[level].step, length = extent(part, along);
+    const uint64_t turns = length / step, rest = length % step;
     const double fewest = level + 1 == self->loop_count ? FEWEST_BLOCKS : 2;
     const uint64_t run = fmin(turns, fmax(fewest, turns * (budget / steps_in(self, part))));
     const uint64_t head = run < 4 ? 1 : run / 4;
+    const double share = budget / (double)(run * step + rest);
+    const bool more = followed || rest != 0;
 
-    double head_cycles = 0, sample_cycles = 0;
+    double total = 0;
     box turn = *part;
-    for (uint64_t i = 0; i < run; i++, turn.first[along] = turn.end[along]) {
-        turn.end[along] = turn.first[along] + step < end ? turn.first[along] + step : end;
-        const double share =
-            run == turns ? (double)extent(&turn, along) / extent(part, along) : 1 / (double)run;
-        *(i < head ? &head_cycles : &sample_cycles) +=
-            run_loop(self, level + 1, &turn, budget * share, followed || i + 1 < run);
+    for (uint64_t i = 0; i < run; i++, turn.first[along] += step) {
+        turn.end[along] = turn.first[along] + step;
+        const double weight = i < head ? 1 : (double)(turns - head) / (double)(run - head);
+        total += weight * run_loop(self, level + 1, &turn, share * step, more || i + 1 < run);
     }
-    if (run == turns) {
-        return head_cycles + sample_cycles;
-    }
-    if (followed) {
-        turn.end[along] = end;
+    turn.end[along] = part->end[along] - rest;
+    if (run < turns && more) {
         leave(self, &turn, along);
     }
-    return head_cycles +
-           sample_cycles * (extent(part, along) - head * step) / ((run - head) * step);
+    if (rest != 0) {
+        turn.first[along] = turn.end[along];
+        turn.end[along] = part->end[along];
+        total += run_loop(self, level + 1, &turn, share * rest, followed);
+    }
+    return total;
 }
 
 static double multiply(nest *self, bool followed) {
