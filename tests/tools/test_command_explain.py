@@ -7,9 +7,7 @@ import unittest
 
 from command import FAULTY, TINY, Record, records, run
 
-CAUSES = (
-    "clock kernel padding threads dequant memory layout post_ops vector kv_cache unexplained"
-).split()
+CAUSES = "clock kernel padding threads dequant memory layout post_ops vector kv_cache unexplained"
 PROVIDERS = ("native", "onednn")
 PREDICTED = "explain --machine xeon-8580 --model tiny --tokens 64 --task mlp --threads 1"
 
@@ -34,7 +32,7 @@ class Explain(unittest.TestCase):
     def assert_whole(self, found: list[Record], source: str, **case: object) -> None:
         (task,) = of_type(found, "result", layer="task", **case)
         losses = of_type(found, "loss", source=source, **case)
-        self.assertEqual([row["cause"] for row in losses], CAUSES)
+        self.assertEqual([row["cause"] for row in losses], CAUSES.split())
         self.assertAlmostEqual(task["mfu"] + sum(row["points"] for row in losses), 1)
         self.assertEqual(sum(row["limits"] for row in of_type(found, "roof", **case)), 1)
         gains = [row["gain"] for row in of_type(found, "remedy", **case)]
@@ -60,6 +58,10 @@ class Explain(unittest.TestCase):
             self.assertGreater(row["points"], 0, cause)
             self.assertIsNone(row["points_low"])
 
+    def test_causes_only(self) -> None:
+        found = records(f"{PREDICTED} --causes-only", kind=None)
+        self.assertEqual({row["type"] for row in found}, {"context", "result", "loss", "roof"})
+
     def test_a_rehearsal_has_no_figures(self) -> None:
         losses = records("explain --rehearse --task proj_k --threads 2", kind="loss")
         self.assertEqual({row["points"] for row in losses}, {None})
@@ -84,6 +86,7 @@ class Explain(unittest.TestCase):
         piped = run(PREDICTED).stdout
         self.assertRegex(piped, r"\nmemory +[0-9.]+ +[0-9.]+  =*#+\n")
         self.assertLessEqual(max(map(len, piped.splitlines())), 100)
+        self.assertNotIn("Counters", piped)
         self.assertNotIn("\033", piped)
         self.assertIn("\033[", on_a_terminal(PREDICTED))
         self.assertNotIn("\033", on_a_terminal(PREDICTED, NO_COLOR="1"))

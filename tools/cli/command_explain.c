@@ -97,7 +97,8 @@ static bool predict(session *now, fault *why) {
 
 #define FLAGS_OF_EXPLAIN                                                                           \
     (FLAGS_OF_TASKS | (FLAGS_OF_CASES & ~FLAG_BIT(FLAG_LAYER)) | FLAGS_OF_OUTPUT |                 \
-     FLAG_BIT(FLAG_TARGET) | FLAG_BIT(FLAG_CACHE) | FLAG_BIT(FLAG_THREADS))
+     FLAG_BIT(FLAG_TARGET) | FLAG_BIT(FLAG_CACHE) | FLAG_BIT(FLAG_THREADS) |                       \
+     FLAG_BIT(FLAG_CAUSES_ONLY))
 
 static const command predicted = {
     .name = "explain",

@@ -107,7 +107,8 @@ void explain_case(explaining *e, const job *work, bool cold, const rival *who) {
     const llm_problem *problem = &work->problem;
     const label name = label_of("%s %s %s", who->provider->name, problem->format->name,
                                 llm_task_name(problem->task));
-    begin_part(e, name.text, 0, 0.6);
+    const bool causes_only = now->asked.word[FLAG_CAUSES_ONLY];
+    begin_part(e, name.text, 0, causes_only ? 1 : 0.6);
     ladder *steps = ladder_climb(e->on, work, who, cold);
     record *task = result_of(e, steps->task);
     output_put(now->out, result_of(e, steps->kernel));
@@ -120,6 +121,8 @@ void explain_case(explaining *e, const job *work, bool cold, const rival *who) {
         outcome_mark(&bad, stopped->result.status, stopped->result.note);
     } else {
         put_losses(e, steps, task);
+    }
+    if (!stopped && !causes_only) {
         begin_part(e, name.text, 0.6, 0.9);
         put_remedies(e, steps->task, task, &bad);
         begin_part(e, name.text, 0.9, 1);

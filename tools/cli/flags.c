@@ -112,6 +112,8 @@ static const flag_info flags[FLAG_COUNT] = {
                    .highest = INT64_MAX},
     [FLAG_REHEARSE] = {"--rehearse", "", "Run the timing path briefly, and throw its figures away",
                        .kind = TAKES_NOTHING},
+    [FLAG_CAUSES_ONLY] = {"--causes-only", "", "Try no changes, and leave out the whole model",
+                          .kind = TAKES_NOTHING},
     [FLAG_COUNTERS] = {"--counters", "[EVENTS]",
                        "Read the hardware counters, and these events too: r02b7, page-faults ...",
                        .kind = TAKES_EVENTS, .bare = "default"},

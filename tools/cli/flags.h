@@ -43,6 +43,7 @@ typedef enum {
     FLAG_BENCHDNN,
     FLAG_OUTPUT,
     FLAG_OUT,
+    FLAG_CAUSES_ONLY,
     FLAG_COUNT,
 } flag;
 

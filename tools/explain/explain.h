@@ -3,6 +3,8 @@
 
 #include "tools/explain/bench.h"
 
+#define TASK_BIT(task) (1U << (task))
+
 /* In the order of the waterfall. */
 typedef enum {
     CAUSE_CLOCK,

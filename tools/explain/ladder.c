@@ -10,8 +10,6 @@ const char *cause_name(cause which) {
     return names[which];
 }
 
-#define TASK_BIT(task) (1U << (task))
-
 /* The task layer's costs, in the order that they are put back. */
 static const struct {
     unsigned work, tasks;

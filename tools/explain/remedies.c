@@ -7,8 +7,6 @@
 /* Each is prepared apart, so this many at a time bounds the memory. */
 enum { TOGETHER = 6 };
 
-#define TASK_BIT(task) (1U << (task))
-
 /* The library's switches, and the tasks other than a block that they touch. */
 static const struct {
     const char *name, *words;

@@ -109,6 +109,10 @@ static size_t count_fitting(const section *part, const figure *figures, size_t c
 }
 
 void section_show_counters(page *out, const section *part) {
+    /* A prediction has `cycles` too. */
+    if (!record_is(*part->rows, "source", "measured")) {
+        return;
+    }
     size_t count;
     figure *figures = list_figures(part, &count);
     for (size_t first = 0, size; first < count; first += size) {

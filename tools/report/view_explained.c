@@ -63,9 +63,15 @@ static label points(double share, bool with_sign) {
     return isfinite(share) ? label_of(with_sign ? "%+.1f" : "%.1f", rounded) : (label){0};
 }
 
-static void add_interval(table *grid, record *row, const char *key) {
+/* The figure, and its interval. */
+static void add_points(page *out, table *grid, record *row, const char *key, bool with_sign) {
     const double low = record_number(row, label_of("%s_low", key).text);
     const double high = record_number(row, label_of("%s_high", key).text);
+    const bool unsure = low < 0 && high > 0;
+    table_add_marked(grid, points(record_number(row, key), with_sign).text, unsure ? '*' : 0);
+    if (unsure) {
+        page_footnote(out, "Mark *", "cannot be told from zero. More --time narrows the interval");
+    }
     table_add(grid,
               isfinite(low) && low != high
                   ? label_of("%s to %s", points(low, false).text, points(high, false).text).text
@@ -101,8 +107,7 @@ static void show_waterfall(page *out, run_of losses) {
         const double lost = record_number(*row, "points");
         if (*record_text(*row, "experiment")) {
             table_add(&grid, record_text(*row, "cause"));
-            table_add(&grid, points(lost, false).text);
-            add_interval(&grid, *row, "points");
+            add_points(out, &grid, *row, "points", false);
             table_add(&grid, points(left - lost, false).text);
             add_bar(out, &grid, left, left - lost);
         }
@@ -139,8 +144,7 @@ static void show_remedies(page *out, run_of remedies, bool applied) {
     for (record *const *row = remedies.at; row < remedies.at + remedies.count; row++) {
         if (record_flag(*row, "applied") == applied) {
             table_add(&grid, record_text(*row, "remedy"));
-            table_add(&grid, points(record_number(*row, "gain"), true).text);
-            add_interval(&grid, *row, "gain");
+            add_points(out, &grid, *row, "gain", true);
             table_add(&grid, record_text(*row, "flags"));
         }
     }
