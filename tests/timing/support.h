@@ -4,7 +4,8 @@
 #include "tests/tools/check.h"
 #include "tools/validate/emit.h"
 
-enum { KIB = 1 << 10, MIB = 1 << 20 };
+#define KIB ((uint64_t)1 << 10)
+#define MIB ((uint64_t)1 << 20)
 
 #define assert_between(actual, lowest, highest)                                                    \
     do {                                                                                           \

@@ -20,7 +20,7 @@ static uint64_t tile_at(unsigned number) { return buffer_at(0) + (uint64_t)numbe
 BODY(one_sum) { product(core, 0, 6, 7); }
 BODY(sums_as_operands) { product(core, 1 - turn % 2, turn % 2, 7); }
 BODY(loads) { load(core, turn % 8, tile_at(turn % 8), ROW); }
-BODY(split_loads) { load(core, turn % 8, tile_at(0) + 32, 3 * ROW); }
+BODY(split_loads) { load(core, turn % 8, tile_at(0) + 32, 192); }
 BODY(streaming_loads) { load_t1(core, turn % 8, tile_at(turn % 8), ROW); }
 BODY(stores) { store(core, turn % 8, tile_at(turn % 8), ROW); }
 BODY(configure) { EMIT(core, .kind = TIMING_TILE_CONFIGURE); }
@@ -115,9 +115,9 @@ TEST(a_decompression_unit_has_its_own_rate) {
 static timing_result load_after_stores(unsigned stored, unsigned loaded) {
     const timing_machine machine = xeon();
     timing_core *core = must(timing_create(&machine, 1));
-    timing_put(core, tile_at(0), 2 * TILE_BYTES, TIMING_IN_L2);
+    timing_put(core, tile_at(0), 2 * KIB, TIMING_IN_L2);
     EMIT(core, .kind = TIMING_VECTOR, .unit = TIMING_DIVIDE, .count = 4);
-    for (unsigned row = 0; row < AMX_TILE_ROWS; row++) {
+    for (uint64_t row = 0; row < AMX_TILE_ROWS; row++) {
         EMIT(core, .kind = TIMING_VECTOR_STORE, .address = tile_at(stored) + row * ROW,
              .bytes = ROW);
     }
@@ -171,7 +171,7 @@ static timing_event random_event(uint64_t *state) {
     event.count = below(state, 20);
     event.bytes = below(state, 2) ? ROW : below(state, 200);
     event.rows = below(state, 50) ? below(state, 17) : event.rows;
-    event.address = below(state, 20) ? below(state, MIB) * 8 : event.address;
+    event.address = below(state, 20) ? (uint64_t)below(state, MIB) * 8 : event.address;
     event.stride = below(state, 20) ? ((int64_t)below(state, 200) - 50) * 32 : event.stride;
     return event;
 }

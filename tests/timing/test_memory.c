@@ -135,14 +135,15 @@ static double across_pages(double page_kib, double tlb_entries) {
     machine.page_kib = page_kib;
     machine.tlb_entries = tlb_entries;
     timing_core *core = must(timing_create(&machine, 1));
+    const uint64_t tiles = 256, stride = 4096 + ROW;
     double before = 0;
-    for (uint64_t tile = 0; tile < 3 * 256; tile++) {
-        before = tile == 2 * 256 ? cycles_so_far(core) : before;
-        load(core, 0, buffer_at(0) + tile % 256 * 16 * 4160, 4160);
+    for (uint64_t tile = 0; tile < 3 * tiles; tile++) {
+        before = tile == 2 * tiles ? cycles_so_far(core) : before;
+        load(core, 0, buffer_at(0) + tile % tiles * 16 * stride, stride);
     }
     const double taken = cycles_so_far(core) - before;
     timing_destroy(core);
-    return taken / 256;
+    return taken / (double)tiles;
 }
 
 TEST(pages_beyond_the_tlb_cost_walks) {
