@@ -24,6 +24,12 @@ typedef void amx_epilogue_fn(const amx_epilogue *e, size_t panel, size_t row, si
 
 amx_epilogue_fn BACKEND(amx_epilogue_plain), BACKEND(amx_epilogue_gated), BACKEND(amx_epilogue_qkv);
 
+/* The part of the sums that one call finishes. */
+typedef struct {
+    size_t panel, row, rows;
+    const char *sums;
+} sum_rows;
+
 /* A panel's terms, in registers. */
 typedef struct {
     bool integer, biased;
@@ -32,10 +38,40 @@ typedef struct {
     const float *row_scales;
 } panel_terms;
 
-ALWAYS_INLINE panel_terms panel_terms_load(const amx_epilogue *e, size_t panel) {
+/* Beside tile products, a test in every row is dear: it takes a place in the out-of-order window
+ * that a tile load needs in order to run ahead. So the usual cases have row loops of their own,
+ * which are given constants for all that they would test. TERMS_ANY leaves this one to run time. */
+typedef enum { TERMS_ANY, TERMS_NONE, TERMS_BIAS, TERMS_INTEGER } terms_kind;
+
+static inline terms_kind terms_kind_of(const amx_weights *weights) {
+    return weights->format->integer ? TERMS_INTEGER : weights->terms ? TERMS_BIAS : TERMS_NONE;
+}
+
+/* Calls function(arguments, the weights' kind of terms as a constant). */
+#define WITH_KNOWN_TERMS(weights, function, ...)                                                   \
+    (terms_kind_of(weights) == TERMS_INTEGER ? function(__VA_ARGS__, TERMS_INTEGER)                \
+     : terms_kind_of(weights) == TERMS_BIAS  ? function(__VA_ARGS__, TERMS_BIAS)                   \
+                                             : function(__VA_ARGS__, TERMS_NONE))
+
+/* A layout that is known to be plain, and of this type, with constants that say so. */
+ALWAYS_INLINE amx_row_layout known_plain(const amx_row_layout *to, amx_type type) {
+    return (amx_row_layout){.type = type,
+                            .data = to->data,
+                            .height = UINT64_MAX,
+                            .chunk_steps = UINT64_MAX,
+                            .row = to->row,
+                            .step = STEP_BYTES};
+}
+
+ALWAYS_INLINE bool is_plain(const amx_row_layout *to) {
+    return to->height == UINT64_MAX && !to->round;
+}
+
+ALWAYS_INLINE panel_terms panel_terms_load(const amx_epilogue *e, size_t panel, terms_kind kind) {
     const amx_weights *weights = e->weights;
-    panel_terms t = {.integer = weights->format->integer,
-                     .biased = weights->terms != NULL,
+    kind = kind == TERMS_ANY ? terms_kind_of(weights) : kind;
+    panel_terms t = {.integer = kind == TERMS_INTEGER,
+                     .biased = kind != TERMS_NONE,
                      .row_scales = e->row_scales};
     UNROLL_ALL
     for (size_t h = 0; h < 2; h++) {

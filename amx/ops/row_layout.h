@@ -67,7 +67,7 @@ static inline amx_row_cursor amx_cursor_at(const amx_row_layout *layout, size_t 
 
 static inline void amx_cursor_next(amx_row_cursor *cursor, const amx_row_layout *layout) {
     cursor->at += layout->row;
-    if (--cursor->left == 0) {
+    if (layout->height != UINT64_MAX && --cursor->left == 0) {
         cursor->at += layout->strip - layout->height * layout->row;
         cursor->left = layout->height;
     }
