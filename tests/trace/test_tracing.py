@@ -96,9 +96,11 @@ class Predict(EmulateCase):
         return rows
 
     def test_the_shortcuts_hardly_change_the_cycles(self) -> None:
-        flags = "--model tiny --tokens 32 --threads 1 --task block --layer task"
+        flags = "--model tiny --tokens 32 --task block --layer task"
         case = ["predict", *flags.split(), "--format", "a8w8,womxfp4"]
-        quick, real = self.rows(*case), self.rows("--env", "AMX_MFU_NO_SHORTCUTS=1", *case)
+        # On a team too, where a share of the block relies on what its first thread has done.
+        quick = [row for row in self.rows(*case, "--threads", "1,7") if row["threads"] == 1]
+        real = self.rows("--env", "AMX_MFU_NO_SHORTCUTS=1", *case, "--threads", "1")
         self.assertEqual([row["provider"] for row in quick], ["native", "onednn"] * 2)
         for short, whole in zip(quick, real):
             # Quantising saves a division on each row of zeros, which shows in rows this short.

@@ -8,7 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
-/* A first call also binds symbols and fills tables, which is lost in a share larger than this. */
+/* What a first call does only once is lost in a call longer than this. */
 #define LONG_CALL_FLOPS 3e9
 
 typedef struct {
@@ -19,7 +19,6 @@ typedef struct {
     void *prepared;
     llm_case_info info;
     llm_status status;
-    bool has_run;
 } open_case;
 
 static bool receive(trace_request *asked) {
@@ -106,12 +105,20 @@ static void call(open_case *c, bool recorded) {
     tracer_call(TRACER_RECORD, false, 0);
 }
 
-static void record_call(open_case *c) {
-    const llm_work work = llm_count(&c->data->problem, c->asked.layer);
-    if (!c->has_run && (double)work.flops < LONG_CALL_FLOPS * c->asked.threads) {
+/* A team's first thread also keeps the plans' state, which the others' shares rely on. */
+static void start_case(open_case *c, bool shortcuts) {
+    guest_play_thread(0, c->asked.threads);
+    guest_skip_work(shortcuts);
+    c->status = prepare(c, shortcuts);
+    guest_skip_work(false);
+    if (c->status == LLM_OK &&
+        (c->asked.threads > 1 ||
+         (double)llm_count(&c->data->problem, c->asked.layer).flops < LONG_CALL_FLOPS)) {
         call(c, false);
     }
-    c->has_run = true;
+}
+
+static void record_call(open_case *c) {
     tracer_call(TRACER_FINISH, 0, 0); /* to be rid of the notes so far */
     guest_note_buffers();
     for (size_t i = 0; i < c->info.cold_count; i++) {
@@ -145,10 +152,7 @@ int main(void) {
         if (!same_case(&asked, &c.asked)) {
             close_case(&c);
             c.asked = asked;
-            guest_play_thread(0, asked.threads);
-            guest_skip_work(shortcuts);
-            c.status = prepare(&c, shortcuts);
-            guest_skip_work(false);
+            start_case(&c, shortcuts);
         }
         guest_play_thread(asked.thread, asked.threads);
         if (c.status == LLM_OK) {
