@@ -91,6 +91,7 @@ ALWAYS_INLINE void write_line(const amx_convert_call *c, const row_state *row, a
         return;
     }
 #endif
+    UNROLL(4)
     for (size_t i = 0; i < columns; i += LANES) {
         size_t n = lanes_left(i, columns);
         vf x = value_at(c, row, type, normed, column + i, n);
@@ -132,7 +133,8 @@ ALWAYS_INLINE void convert_batch(const amx_convert_call *c, const row_state *row
     size_t column = 0;
     for (; column + width <= c->columns; column += width) {
         for (size_t r = 0; r < count; r++) {
-            write_line(c, &rows[r], type, normed, size, column, width, rows[r].to + offset);
+            const row_state row = rows[r];
+            write_line(c, &row, type, normed, size, column, width, row.to + offset);
         }
         next_step(&c->out, &step, &offset);
     }
@@ -162,12 +164,16 @@ static void copy_batch(const amx_convert_call *call, const row_state *rows, size
     const size_t bytes = call->columns * amx_type_size(call->type);
     size_t step = 0;
     size_t offset = 0;
-    for (size_t byte = 0; byte < bytes; byte += LINE) {
-        size_t n = min_size(LINE, bytes - byte);
+    size_t byte = 0;
+    for (; byte + LINE <= bytes; byte += LINE) {
         for (size_t r = 0; r < count; r++) {
-            vi_store_bytes(rows[r].to + offset, vi_load_bytes(rows[r].from + byte, n), n);
+            vi_store(rows[r].to + offset, vi_load(rows[r].from + byte));
         }
         next_step(&out, &step, &offset);
+    }
+    for (size_t r = 0; byte < bytes && r < count; r++) {
+        const size_t n = bytes - byte;
+        vi_store_bytes(rows[r].to + offset, vi_load_bytes(rows[r].from + byte, n), n);
     }
 }
 
@@ -185,6 +191,11 @@ void BACKEND(amx_convert_rows)(const amx_convert_call *call, size_t first, size_
         }
         if (amx_is_byte(c.type) || (c.type == c.out.type && !normed && !c.out.round)) {
             copy_batch(call, rows, count);
+        } else if (HAS_TILES && c.type == AMX_BF16 && c.norm.kind == AMX_NORM_RMS && !c.norm.bias) {
+            amx_convert_call rms = c; /* with constants for what each vector would test */
+            rms.norm.kind = AMX_NORM_RMS;
+            rms.norm.bias = NULL;
+            convert_floats(&rms, rows, first, count, AMX_BF16, true);
         } else if (c.type == AMX_BF16 && normed) {
             convert_floats(&c, rows, first, count, AMX_BF16, true);
         } else if (c.type == AMX_BF16) {

@@ -9,60 +9,67 @@
 /* Far below where a sum of weights, or of weights times values, could overflow. */
 #define MOST_WEIGHT 0x1p16F
 
-/* Walks an item's rows: each token's query heads in turn. */
+/* Walks an item's rows: each token's query heads in turn. The loops here work on such copies of
+ * the plan, since for all that a compiler knows, each of their stores might change it. */
 typedef struct {
     size_t token, member;
+    size_t group, head_dim, first_column;
 } query_row;
 
-ALWAYS_INLINE query_row query_row_at(const amx_attention *plan, size_t row) {
-    return (query_row){row / plan->group, row % plan->group};
+ALWAYS_INLINE query_row query_row_at(const amx_attention *plan, const amx_item *item, size_t row) {
+    const size_t group = plan->group, head_dim = plan->shape.head_dim;
+    row += item->first_row;
+    return (query_row){row / group, row % group, group, head_dim, item->head * group * head_dim};
 }
 
-ALWAYS_INLINE bool query_row_next(const amx_attention *plan, query_row *at) {
-    if (++at->member < plan->group) {
-        return false;
+ALWAYS_INLINE void query_row_next(query_row *at) {
+    if (++at->member == at->group) {
+        at->member = 0;
+        at->token++;
     }
-    *at = (query_row){at->token + 1, 0};
-    return true;
 }
 
-ALWAYS_INLINE size_t query_column(const amx_attention *plan, const amx_item *item, query_row at) {
-    return (item->head * plan->group + at.member) * plan->shape.head_dim;
+ALWAYS_INLINE size_t query_column(query_row at) {
+    return at.first_column + at.member * at.head_dim;
 }
 
 void BACKEND(amx_pack_queries)(const amx_attention_call *call, const amx_item *item, char *packed) {
     const amx_attention *plan = call->plan;
-    const size_t head_dim = plan->shape.head_dim;
-    const size_t width = HAS_BF16 ? 2 * LANES : LANES;
+    const size_t width = HAS_BF16 ? 2 * LANES : LANES, stride = call->input.stride;
+    const amx_bf16 *queries = call->input.queries + item->sequence * plan->desc.tokens * stride;
     amx_row_layout to = plan->queries;
     to.data = packed;
     amx_row_cursor out = amx_cursor_at(&to, 0, 0);
-    query_row at = query_row_at(plan, item->first_row);
-    for (size_t row = 0; row < item->rows; row++, query_row_next(plan, &at)) {
-        const amx_bf16 *from = call->input.queries + query_column(plan, item, at) +
-                               (item->sequence * plan->desc.tokens + at.token) * call->input.stride;
-        for (size_t i = 0; i < head_dim; i += width) {
-            size_t n = min_size(width, head_dim - i);
-            vi_store(out.at + i / width * to.step, HAS_BF16 ? vi_load_bytes(from + i, 2 * n)
-                                                            : vf_bits(vf_load_bf16(from + i, n)));
+    query_row at = query_row_at(plan, item, 0);
+    for (size_t rows = item->rows; rows > 0; rows--, query_row_next(&at)) {
+        const amx_bf16 *from = queries + at.token * stride + query_column(at);
+        char *step = out.at;
+        size_t left = at.head_dim;
+        for (; left >= width; left -= width, from += width, step += to.step) {
+            vi_store(step, HAS_BF16 ? vi_load(from) : vf_bits(vf_load_bf16(from, width)));
+        }
+        if (left > 0) {
+            vi_store(step,
+                     HAS_BF16 ? vi_load_bytes(from, 2 * left) : vf_bits(vf_load_bf16(from, left)));
         }
         amx_cursor_next(&out, &to);
     }
 }
 
-/* A row's queries, or its place in the output. Tokens are too far apart for the hardware to follow.
- */
-ALWAYS_INLINE void prefetch_row(const amx_attention_call *call, const amx_item *item, size_t row,
-                                bool output) {
-    const amx_attention *plan = call->plan;
-    const query_row at = query_row_at(plan, item->first_row + row);
-    const size_t token = item->sequence * plan->desc.tokens + at.token;
-    const size_t column = query_column(plan, item, at);
+/* The queries of a row's token, or its place in the output. Tokens are too far apart for the
+ * hardware to follow. Lines past the end of a packed chunk are missed. */
+static __attribute__((noinline)) void
+prefetch_token(const amx_attention_call *call, const amx_item *item, size_t row, bool output) {
+    const query_row at = query_row_at(call->plan, item, row);
+    const size_t token = item->sequence * call->plan->desc.tokens + at.token;
     const size_t size = output ? float_size(&call->to) : sizeof(amx_bf16);
-    for (size_t byte = column * size; byte < (column + plan->shape.head_dim) * size; byte += LINE) {
-        prefetch_l2(output
-                        ? amx_row_at(&call->to, token, byte)
-                        : (const char *)(call->input.queries + token * call->input.stride) + byte);
+    const size_t step = output ? call->to.step : LINE;
+    const char *line =
+        output ? amx_row_at(&call->to, token, at.first_column * size)
+               : (const char *)(call->input.queries + token * call->input.stride + at.first_column);
+    for (size_t left = divide_up(at.group * at.head_dim * size, LINE); left > 0; left--) {
+        prefetch_l2(line);
+        line += step;
     }
 }
 
@@ -75,14 +82,16 @@ typedef struct {
 
 /* Sets the scores that the row must not see, in its first and last panels. */
 ALWAYS_INLINE void mask_edges(const score_row *row, amx_range seen, float hidden) {
-    const size_t edges[2] = {row->first, row->end - 1};
-    const bool ragged[2] = {seen.first % PANEL_WIDTH != 0, seen.end % PANEL_WIDTH != 0};
-    for (size_t i = 0; i < 4; i++) {
-        if (ragged[i / 2]) {
-            size_t key = edges[i / 2] * PANEL_WIDTH + i % 2 * LANES;
-            char *at = row->scores + edges[i / 2] * row->scores_panel + i % 2 * LINE;
-            vf_store(at, vf_keep(vf_load(at), lanes_left(key, seen.first),
-                                 lanes_left(key, seen.end), vf_set(hidden)));
+    const size_t first = seen.first % PANEL_WIDTH, end = seen.end % PANEL_WIDTH;
+    UNROLL_ALL
+    for (size_t h = 0; h < 2; h++) {
+        if (first > h * LANES) {
+            char *at = row->scores + row->first * row->scores_panel + h * LINE;
+            vf_store(at, vf_keep(vf_load(at), lanes_left(h * LANES, first), LANES, vf_set(hidden)));
+        }
+        if (end != 0 && end < (h + 1) * LANES) {
+            char *at = row->scores + (row->end - 1) * row->scores_panel + h * LINE;
+            vf_store(at, vf_keep(vf_load(at), 0, lanes_left(h * LANES, end), vf_set(hidden)));
         }
     }
 }
@@ -165,50 +174,77 @@ ALWAYS_INLINE void soften(const score_row *row, float scale, const amx_row_stats
     stats->shrink = shrink;
 }
 
-void BACKEND(amx_softmax_rows)(const amx_attention_call *call, const amx_score_block *block,
-                               size_t first, size_t end) {
+ALWAYS_INLINE void softmax_rows(const amx_attention_call *call, const amx_score_block *block,
+                                size_t first, size_t end, bool bare, bool masked) {
     static const amx_row_stats nothing = {.base = NOTHING_SEEN};
     const amx_attention *plan = call->plan;
-    const bool bare = plan->desc.products_only_block != 0;
-    const amx_row_stats *start = amx_param_on(plan->engine, PARAM_first_block) ? NULL : &nothing;
+    const amx_row_stats *earlier = block->first ? NULL : block->earlier;
+    const amx_row_stats *start =
+        earlier != NULL || amx_param_on(plan->engine, PARAM_first_block) ? NULL : &nothing;
+    amx_row_stats *stats = block->stats;
     const float scale = plan->desc.scale * LOG2_E;
     const size_t panels = block->keys / PANEL_WIDTH;
     const amx_row_layout to = block->weights;
     amx_row_cursor out = amx_cursor_at(&to, first, 0);
-    query_row at = query_row_at(plan, block->item.first_row + first);
+    query_row at = masked ? query_row_at(plan, &block->item, first) : (query_row){0};
     score_row row = {.scores = block->scores + first * SUM_ROW_BYTES,
                      .scores_panel = plan->sums_panel,
                      .weights_panel = (HAS_BF16 ? 1 : 2) * to.step,
                      .weights_step = to.step,
                      .end = panels};
     amx_range seen = {0, block->keys};
-    for (bool new_token = true; first < end; first++, row.scores += SUM_ROW_BYTES) {
+    for (size_t index = first; index < end; index++, row.scores += SUM_ROW_BYTES) {
         row.weights = out.at;
         amx_cursor_next(&out, &to);
-        if (block->last && plan->ahead.l2 != 0) {
-            prefetch_row(call, &block->item, first, true);
-        }
-        if (first < block->following.rows) {
-            prefetch_row(call, &block->following, first, false);
-        }
-        if (block->masked) {
-            if (new_token) {
+        if (masked) {
+            if (index == first || at.member == 0) {
                 seen = amx_visible_keys(call, at.token);
                 seen.end = min_size(seen.end - min_size(seen.end, block->first_key), block->keys);
                 seen.first =
                     min_size(seen.first - min_size(seen.first, block->first_key), seen.end);
             }
-            new_token = query_row_next(plan, &at);
+            query_row_next(&at);
             mask_row(&row, seen, panels, bare ? 0.0F : -INFINITY);
         }
         if (!bare) {
-            soften(&row, scale, block->first ? start : &block->earlier[first],
-                   &block->stats[first]);
+            soften(&row, scale, earlier != NULL ? &earlier[index] : start, &stats[index]);
         }
         for (size_t panel = row.first; bare && panel < row.end; panel++) {
             const char *from = row.scores + panel * row.scores_panel;
             store_weights(&row, panel, vf_load(from), vf_load(from + LINE));
         }
+    }
+}
+
+/* A call has only a few rows, so each case is a function that sets up no more than it needs. */
+#define SOFTMAX_CASE(name, bare, masked)                                                           \
+    static __attribute__((noinline)) void name(                                                    \
+        const amx_attention_call *call, const amx_score_block *block, size_t first, size_t end) {  \
+        softmax_rows(call, block, first, end, bare, masked);                                       \
+    }
+SOFTMAX_CASE(whole_rows, false, false)
+SOFTMAX_CASE(masked_rows, false, true)
+SOFTMAX_CASE(bare_whole_rows, true, false)
+SOFTMAX_CASE(bare_masked_rows, true, true)
+
+void BACKEND(amx_softmax_rows)(const amx_attention_call *call, const amx_score_block *block,
+                               size_t first, size_t end) {
+    const amx_attention *plan = call->plan;
+    const bool writes_soon = block->last && plan->ahead.l2 != 0;
+    if (writes_soon || first < block->following.rows) {
+        for (size_t row = round_up(first, plan->group); row < end; row += plan->group) {
+            if (writes_soon) {
+                prefetch_token(call, &block->item, row, true);
+            }
+            if (row < block->following.rows) {
+                prefetch_token(call, &block->following, row, false);
+            }
+        }
+    }
+    if (plan->desc.products_only_block != 0) {
+        (block->masked ? bare_masked_rows : bare_whole_rows)(call, block, first, end);
+    } else {
+        (block->masked ? masked_rows : whole_rows)(call, block, first, end);
     }
 }
 
@@ -259,21 +295,26 @@ static void part_shares(const amx_attention *plan, const amx_row_stats *stats, s
 }
 
 /* The common case: one part, and heads of whole panels. */
-static void write_whole_panels(const amx_attention_call *call, const amx_item *item,
-                               const char *totals, const amx_row_stats *stats) {
+ALWAYS_INLINE void write_whole_panels(const amx_attention_call *call, const amx_item *item,
+                                      const char *totals, const amx_row_stats *stats,
+                                      amx_row_layout to) {
     const amx_attention *plan = call->plan;
-    const amx_row_layout to = call->to;
-    const size_t size = float_size(&to);
-    query_row at = query_row_at(plan, item->first_row);
-    for (size_t row = 0; row < item->rows; row++, query_row_next(plan, &at)) {
-        float sum = plan->desc.products_only_block != 0 ? 1 : vf_sum(vf_load(stats[row].sums));
-        vf share = vf_set(sum == 0 ? 0 : 1 / sum);
-        size_t column = query_column(plan, item, at);
-        for (size_t panel = 0; panel < plan->head_panels; panel++, column += PANEL_WIDTH) {
-            const char *from = totals + panel * plan->sums_panel + row * SUM_ROW_BYTES;
-            store_panel(
-                &to, amx_row_at(&to, item->sequence * plan->desc.tokens + at.token, column * size),
-                vf_mul(vf_load(from), share), vf_mul(vf_load(from + LINE), share), PANEL_WIDTH);
+    const size_t size = float_size(&to), first_token = item->sequence * plan->desc.tokens;
+    const size_t rows = item->rows, panels = plan->head_panels, sums_panel = plan->sums_panel;
+    const bool bare = plan->desc.products_only_block != 0;
+    query_row at = query_row_at(plan, item, 0);
+    for (size_t row = 0; row < rows; row++, query_row_next(&at)) {
+        float sum = bare ? 1 : vf_sum(vf_load(stats[row].sums));
+        vf share = vf_set(bare ? 1 : sum == 0 ? 0 : 1 / sum);
+        const char *from = totals + row * SUM_ROW_BYTES;
+        size_t byte = query_column(at) * size;
+        char *out = amx_row_at(&to, first_token + at.token, byte);
+        for (size_t left = panels; left > 0; left--, from += sums_panel) {
+            store_panel(&to, out, vf_mul(vf_load(from), share), vf_mul(vf_load(from + LINE), share),
+                        PANEL_WIDTH);
+            byte += PANEL_WIDTH * size;
+            out = is_plain(&to) || left == 1 ? out + PANEL_WIDTH * size
+                                             : amx_row_at(&to, first_token + at.token, byte);
         }
     }
 }
@@ -281,23 +322,29 @@ static void write_whole_panels(const amx_attention_call *call, const amx_item *i
 void BACKEND(amx_write_attention)(const amx_attention_call *call, const amx_item *item,
                                   const char *totals, const amx_row_stats *stats, size_t parts) {
     if (parts == 1 && call->plan->shape.head_dim % PANEL_WIDTH == 0) {
-        write_whole_panels(call, item, totals, stats);
+        if (!HAS_TILES || !is_plain(&call->to)) {
+            write_whole_panels(call, item, totals, stats, call->to);
+        } else if (call->to.type == AMX_BF16) {
+            write_whole_panels(call, item, totals, stats, known_plain(&call->to, AMX_BF16));
+        } else {
+            write_whole_panels(call, item, totals, stats, known_plain(&call->to, AMX_F32));
+        }
         return;
     }
     const amx_attention *plan = call->plan;
     const amx_row_layout to = call->to;
     const size_t head_dim = plan->shape.head_dim;
-    query_row at = query_row_at(plan, item->first_row);
+    query_row at = query_row_at(plan, item, 0);
     float shares[MAX_KEY_PARTS];
     for (size_t part = 0; part < parts; part++) {
         shares[part] = 1.0F;
     }
-    for (size_t row = 0; row < item->rows; row++, query_row_next(plan, &at)) {
+    for (size_t row = 0; row < item->rows; row++, query_row_next(&at)) {
         if (plan->desc.products_only_block == 0) {
             part_shares(plan, &stats[row], parts, shares);
         }
         size_t out_row = item->sequence * plan->desc.tokens + at.token;
-        size_t column = query_column(plan, item, at);
+        size_t column = query_column(at);
         for (size_t i = 0; i < head_dim; i += LANES) {
             const char *from = totals + i / PANEL_WIDTH * plan->sums_panel + row * SUM_ROW_BYTES +
                                i % PANEL_WIDTH * sizeof(float);
