@@ -44,6 +44,7 @@ static void expect(const char *words, uint32_t bytes, uint8_t lanes, const char 
 }
 
 TEST(vector_work_has_its_ports_and_dependences) {
+    expect("vfmadd132ps zmm1, zmm1, zmm0, zmm7", 0, 64, "float 1 v1 v0 v7 > v1");
     expect("vmulps zmm1, zmm2, zmm31", 0, 64, "float 1 v2 v31 > v1");
     expect("vfmadd231ps zmm1, zmm2, dword ptr ds:[rdi+4] {broadcast}", 4, 64,
            "fused load 4 > t; float 1 v1 v2 t > v1");
@@ -74,6 +75,7 @@ TEST(accesses_have_their_direction_and_size) {
     expect("cmp qword ptr ss:[rsp+8], rax", 8, 64, "read 8");
     expect("add rax, qword ptr fs:0x28", 8, 64, "read 8");
     expect("rep stosb byte ptr es:[rdi], al", 512, 64, "write 512");
+    expect("rep movsq qword ptr es:[rdi], qword ptr ds:[rsi]", 8, 64, "write 8");
     expect("lea r8, ds:[rdx+1024]", 0, 64, "");
 }
 

@@ -37,6 +37,7 @@ other_writers others_open(const trace_call *call) {
 void others_close(other_writers *others) {
     free(others->lines);
     free(others->buffers);
+    free(others->arrivals);
 }
 
 void others_see_note(other_writers *others, trace_note note) {
@@ -44,7 +45,19 @@ void others_see_note(other_writers *others, trace_note note) {
     others->stretch++;
 }
 
-void others_see_access(other_writers *others, timing_core *core, const timing_event *access) {
+static void add_arrival(other_writers *others, uint64_t address) {
+    struct arrival *last = others->arrivals ? &others->arrivals[others->arrival_count - 1] : NULL;
+    if (last && last->stretch == others->stretch &&
+        last->range.address + last->range.bytes == address) {
+        last->range.bytes += TRACE_LINE;
+        return;
+    }
+    others->arrivals = must_grow(others->arrivals, others->arrival_count, sizeof *last);
+    others->arrivals[others->arrival_count++] =
+        (struct arrival){others->stretch, {address, TRACE_LINE}};
+}
+
+void others_see_access(other_writers *others, const timing_event *access) {
     const trace_range span = others->call->span;
     struct written *buffer = &others->buffers[trace_buffer_at(others->call, access->address)];
     const bool writes = trace_writes(access);
@@ -63,25 +76,38 @@ void others_see_access(other_writers *others, timing_core *core, const timing_ev
         for (uint64_t line = start / TRACE_LINE;
              line * TRACE_LINE < start + access->bytes && line * TRACE_LINE < span.bytes; line++) {
             if (writes) {
+                buffer->own_lines += others->lines[line] == 0;
                 others->lines[line] = others->stretch;
             } else if (others->lines[line] < finished) {
                 others->lines[line] = finished;
-                buffer->exchanged = true;
-                timing_put(core, span.address + line * TRACE_LINE, TRACE_LINE,
-                           TIMING_IN_OTHER_CORE);
+                buffer->foreign_lines++;
+                add_arrival(others, span.address + line * TRACE_LINE);
             }
         }
     }
 }
 
-void others_take_copies(const other_writers *others, timing_core *core) {
+void others_take_copies(other_writers *others, timing_core *core) {
+    others->stretch = 1;
     const trace_call *call = others->call;
     for (size_t i = 0; i < call->buffer_count; i++) {
         const trace_range buffer = call->buffers[i];
-        for (uint64_t at = 0; others->buffers[i].exchanged && at < buffer.bytes; at += TRACE_LINE) {
+        const bool exchanged = others->buffers[i].foreign_lines > others->buffers[i].own_lines / 4;
+        for (uint64_t at = 0; exchanged && at < buffer.bytes; at += TRACE_LINE) {
             if (others->lines[(buffer.address + at - call->span.address) / TRACE_LINE]) {
                 timing_put(core, buffer.address + at, TRACE_LINE, TIMING_IN_L3);
             }
         }
+    }
+}
+
+void others_deliver(other_writers *others, timing_core *core) {
+    others->stretch++;
+    for (; others->delivered < others->arrival_count; others->delivered++) {
+        const struct arrival *next = &others->arrivals[others->delivered];
+        if (next->stretch > others->stretch) {
+            return;
+        }
+        timing_put(core, next->range.address, next->range.bytes, TIMING_IN_OTHER_CORE);
     }
 }

@@ -11,6 +11,7 @@ typedef struct {
     const trace_call *call;
     timing_core *core;
     other_writers *others; /* NULL for one thread */
+    bool earlier_call;
     trace_cursor at;
     line_set visited;
     uint32_t scalars; /* not yet passed on */
@@ -30,8 +31,8 @@ static void warm(replay *r, bool only_new) {
             continue;
         }
         event->address = r->at.address;
-        if (r->others) {
-            others_see_access(r->others, r->core, event);
+        if (r->others && r->earlier_call) {
+            others_see_access(r->others, event);
         }
         const bool is_new =
             event->kind != TIMING_PREFETCH && line_set_add(&r->visited, event, event->address);
@@ -56,9 +57,6 @@ static void run(replay *r) {
         pass_on_scalars(r);
         if (trace_accesses(event)) {
             event->address = r->at.address;
-            if (r->others) {
-                others_see_access(r->others, r->core, event);
-            }
             if (event->kind != TIMING_PREFETCH) {
                 line_set_add(&r->visited, event, event->address);
             }
@@ -83,8 +81,10 @@ static void account(replay *r, double weight) {
 
 static trace_note see_note(replay *r) {
     const trace_note note = trace_note_at(&r->at);
-    if (r->others) {
+    if (r->others && r->earlier_call) {
         others_see_note(r->others, note);
+    } else if (r->others) {
+        others_deliver(r->others, r->core);
     }
     return note;
 }
@@ -109,7 +109,9 @@ static void set_the_scene(replay *r, const trace_survey *survey, bool cold) {
     const trace_call *call = r->call;
     if (r->others || survey->slice_count < LONG_CALL_SLICES) {
         r->at = trace_start(call->record);
+        r->earlier_call = true;
         warm_until(r, NOTE_OUTCOME);
+        r->earlier_call = false;
         trace_stop(&r->at);
     } else {
         for (size_t i = 0; i < call->buffer_count; i++) {

@@ -73,7 +73,7 @@ static uint8_t number_at(const char *digits, unsigned limit) {
 static void read_operand(const char *at, size_t length, instruction *in) {
     uint8_t *number = &in->registers[in->count];
     if (memchr(at, '[', length) || memchr(at, ':', length)) {
-        in->memory = in->count;
+        in->memory = in->memory < 0 ? in->count : in->memory; /* a string move has two */
     } else if (starts(at, "xmm ymm zmm")) {
         *number = 1 + number_at(at + 3, VECTORS);
         in->vector = true;
@@ -171,7 +171,12 @@ static void list_sources(const instruction *in, uint8_t from[3]) {
                       : i != in->memory ? in->registers[i]
                       : i > 0           ? TRACE_TEMPORARY
                                         : 0;
-        count += from[count] != 0;
+        /* Bochs names an FMA's accumulator twice. */
+        if (from[count] && !memchr(from, from[count], count)) {
+            count++;
+        } else {
+            from[count] = 0;
+        }
     }
 }
 
