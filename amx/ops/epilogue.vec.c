@@ -73,7 +73,7 @@ ALWAYS_INLINE void plain_rows(const amx_epilogue *e, sum_rows part, amx_row_layo
 ALWAYS_INLINE bool usual_rows(const amx_epilogue *e, sum_rows part, bool adds) {
     const amx_type type = e->to.type;
     const amx_row_layout bf16 = known_plain(&e->to, AMX_BF16);
-    const later_steps none = {AMX_ACTIVATION_NONE}, add = {AMX_ACTIVATION_NONE, .adds = true};
+    const later_steps none = {.activation = AMX_ACTIVATION_NONE}, add = {.adds = true};
     if (type == AMX_BF16 && adds) {
         WITH_KNOWN_TERMS(e->weights, plain_rows, e, part, bf16, PANEL_WIDTH, add);
     } else if (type == AMX_BF16) {
