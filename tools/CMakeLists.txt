@@ -2,7 +2,7 @@ add_subdirectory(hazards)
 add_subdirectory(timing)
 
 # All of the command but its main and its table of providers, so that tests can bring their own.
-file(GLOB sources CONFIGURE_DEPENDS cli/*.c explain/*.c machine/*.c measure/*.c predict/*.c report/*.c)
+file(GLOB sources CONFIGURE_DEPENDS cli/*.c html/*.c explain/*.c machine/*.c measure/*.c predict/*.c report/*.c)
 file(GLOB model_sources CONFIGURE_DEPENDS calibrate/*.c validate/*.c)
 list(FILTER sources EXCLUDE REGEX "/cli/(main|providers)\\.c$")
 add_library(amx_mfu_tools STATIC ${sources} ${model_sources})
@@ -13,6 +13,7 @@ target_link_libraries(amx_mfu_tools
     PRIVATE hazards amx_mfu_build_info)
 amx_mfu_warnings(amx_mfu_tools)
 
+amx_mfu_embed(embedded/html_assets.inc "${CMAKE_CURRENT_SOURCE_DIR}/html/assets/*")
 amx_mfu_embed(embedded/published.inc "${CMAKE_CURRENT_SOURCE_DIR}/validate/published/*.csv")
 target_include_directories(amx_mfu_tools PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/embedded")
 target_link_libraries(amx_mfu_tools PUBLIC timing)

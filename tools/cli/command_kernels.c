@@ -42,7 +42,7 @@ const command command_kernels = {
     .details = "Each unit's variants go from the plainest to the most tuned. With no --kernel, the "
                "library picks one of the defaults for each shape.",
     .examples = "\n--isa model",
-    .flags = FLAG_BIT(FLAG_ISA) | FLAGS_OF_OUTPUT,
+    .flags = FLAG_BIT(FLAG_ISA) | FLAGS_OF_LISTING,
     .layout = &view_kernels,
     .run = run,
 };

@@ -68,7 +68,7 @@ const command command_tasks = {
     .details = "By default: llama-3.2-1b, prefill of 512 tokens, bf16. Nothing is run. The traffic "
                "is the least that the task layer's stored formats allow.",
     .examples = "\n--model qwen2.5-7b --phase decode --format woi4",
-    .flags = FLAGS_OF_TASKS | FLAG_BIT(FLAG_FORMAT) | FLAGS_OF_OUTPUT,
+    .flags = FLAGS_OF_TASKS | FLAG_BIT(FLAG_FORMAT) | FLAGS_OF_LISTING,
     .layout = &view_tasks,
     .run = run,
 };

@@ -8,7 +8,7 @@
 enum { EXIT_WELL, EXIT_BAD_CASE, EXIT_BAD_INPUT };
 
 static const command *const commands[] = {
-    &command_chain, &command_gemm,    &command_explain, &command_predict,
+    &command_chain, &command_gemm,    &command_explain, &command_predict, &command_report,
     &command_check, &command_machine, &command_kernels, &command_tasks,
 };
 

@@ -4,7 +4,7 @@
 #include "tools/cli/session.h"
 
 extern const command command_chain, command_gemm, command_machine, command_kernels, command_tasks,
-    command_check, command_predict, command_explain;
+    command_check, command_predict, command_report, command_explain;
 
 /* The commands in turn, the default first; NULL past the last. */
 const command *command_at(size_t index);

@@ -125,6 +125,11 @@ static const flag_info flags[FLAG_COUNT] = {
     [FLAG_OUTPUT] = {"-o", "NAME", "Form of standard output", NAME(output_at)},
     [FLAG_OUT] = {"--out", "FILE", "Also append the records to a JSON Lines file",
                   .kind = TAKES_WORD},
+    [FLAG_HTML] = {"--html", "PAGE", "Write a page of findings and figures, which needs no network",
+                   .kind = TAKES_WORD},
+    [FLAG_FIGURE] = {"--figure", "NAME",
+                     "Write one figure to standard output as SVG; `list` names them",
+                     .kind = TAKES_WORD},
 };
 
 const flag_info *flag_info_of(flag which) { return &flags[which]; }

@@ -39,7 +39,8 @@ static void show_examples(const command *topic) {
 
 void help_show(const command *topic) {
     if (topic) {
-        printf("Usage: amx-mfu %s [FLAGS]\n\n%s.\n", topic->name, topic->summary);
+        printf("Usage: amx-mfu %s %s[FLAGS]\n\n%s.\n", topic->name,
+               topic->takes_files ? "FILE... " : "", topic->summary);
         page_wrap(stdout, topic->details, 0, 0);
         puts("\nFlags:");
     } else {

@@ -142,6 +142,11 @@ static bool find_flag(const char *command, flag_set allowed, const char *word, f
 bool request_parse(request *asked, const char *command, flag_set allowed, char *const *words,
                    fault *why) {
     while (*words) {
+        if (asked->takes_files && **words != '-') {
+            asked->files = must_grow(asked->files, asked->file_count, sizeof *asked->files);
+            asked->files[asked->file_count++] = *words++;
+            continue;
+        }
         flag which;
         const char *value;
         if (!find_flag(command, allowed, *words++, &which, &value, why)) {
@@ -170,6 +175,7 @@ bool request_parse(request *asked, const char *command, flag_set allowed, char *
 }
 
 void request_free(request *asked) {
+    free(asked->files);
     for (flag which = 0; which < FLAG_COUNT; which++) {
         numbers_free(&asked->list[which]);
     }

@@ -18,6 +18,9 @@ typedef struct {
     size_t setting_count;
     counter_list events;
     double seconds;
+    bool takes_files; /* set before it is read: a word that is no flag then names a file */
+    const char **files;
+    size_t file_count;
 } request;
 
 /* Reads the words after the command's name, up to the NULL that ends them. */

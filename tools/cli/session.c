@@ -3,6 +3,7 @@
 #include "tools/cli/profiling.h"
 #include "tools/cli/providers.h"
 #include "tools/cli/records.h"
+#include "tools/html/html.h"
 #include "tools/machine/stopwatch.h"
 #include "tools/machine/threads.h"
 
@@ -32,6 +33,7 @@ static bool open_engine(session *now, amx_isa isa, fault *why) {
 bool session_open(session *now, const command *doing, char *const *argv, char *const *flags,
                   fault *why) {
     *now = (session){.doing = doing, .argv = argv, .layout = doing->layout};
+    now->asked.takes_files = doing->takes_files;
     const request *asked = &now->asked;
     if (!request_parse(&now->asked, doing->name, doing->flags, flags, why)) {
         return false;
@@ -67,7 +69,10 @@ bool session_open(session *now, const command *doing, char *const *argv, char *c
 
 bool session_close(session *now, fault *why) {
     progress_hide(&now->bar);
-    const bool written = !now->out || output_close(now->out, why);
+    const bool paged =
+        !now->kept.count || html_file_write(now->asked.word[FLAG_HTML], &now->kept, why);
+    record_list_free(&now->kept);
+    const bool written = (!now->out || output_close(now->out, why)) && paged;
     runner_close(&now->run);
     counters_close(now->run.counters);
     host_close(&now->machine);
@@ -96,7 +101,15 @@ bool session_default_threads(session *now, fault *why) {
 bool session_open_output(session *now, fault *why) {
     const output_format *format =
         output_format_at((size_t)request_value(&now->asked, FLAG_OUTPUT, 0));
-    now->out = output_open(format, now->layout, stdout, now->asked.word[FLAG_OUT], why);
+    const char *path = now->asked.word[FLAG_OUT], *page_path = now->asked.word[FLAG_HTML];
+    if (page_path && !html_file_check(page_path, why)) {
+        return false;
+    }
+    now->out = output_open(format, now->layout, stdout, path, why);
+    if (now->out && page_path) {
+        output_keep(now->out, &now->kept);
+        return html_file_differs(page_path, path, why);
+    }
     return now->out != NULL;
 }
 

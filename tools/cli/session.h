@@ -15,6 +15,7 @@ typedef struct command {
     const char *examples; /* arguments, one command a line */
     flag_set flags;
     const view *layout;
+    bool takes_files;
     bool predicts;                      /* so this CPU does not matter */
     const struct command *with_machine; /* takes its place when --machine is given; or NULL */
     /* False for bad input, which must be found before session_open_output. */
@@ -31,6 +32,7 @@ struct session {
     runner run;
     const view *layout; /* the command's, unless it chooses another */
     output *out;
+    record_list kept; /* for --html */
     progress bar;
     llm_problem latest; /* the one last begun */
     bool any_bad;       /* a case was wrong or failed */

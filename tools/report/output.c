@@ -1,7 +1,5 @@
 #include "tools/report/output.h"
 
-#include "tools/report/result_file.h"
-
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -26,6 +24,7 @@ struct output {
     record **section;
     size_t section_count;
     long rows;
+    record_list *kept; /* or NULL */
     const char *path;
     int file;                     /* or -1 */
     int stream_error, file_error; /* the first errno of each */
@@ -53,7 +52,12 @@ static void flush(output *out) {
     }
 }
 
+void output_keep(output *out, record_list *kept) { out->kept = kept; }
+
 void output_put(output *out, record *item) {
+    if (out->kept) {
+        record_list_add(out->kept, record_keep(item));
+    }
     if (out->file >= 0 && !out->file_error) {
         out->file_error = result_file_append(out->file, item);
     }
@@ -87,7 +91,7 @@ void output_end_section(output *out) {
 
 bool output_wanted(const output *out) {
     /* A file outlives the reader of a pipe. */
-    return !out->file_error && (!out->stream_error || out->file >= 0);
+    return !out->file_error && (!out->stream_error || out->file >= 0 || out->kept);
 }
 
 bool output_close(output *out, fault *why) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "tools/report/page.h"
+#include "tools/report/result_file.h"
 
 /* How a command's records are shown. */
 typedef struct {
@@ -28,6 +29,9 @@ typedef struct output output;
 /* `path` may be NULL. Returns NULL if that file cannot take results. */
 output *output_open(const output_format *format, const view *layout, FILE *stream, const char *path,
                     fault *why);
+
+/* From now on, `kept` gets every record too. */
+void output_keep(output *out, record_list *kept);
 
 /* Takes the record. Programs and the file get it at once, and people when the section ends. */
 void output_put(output *out, record *item);

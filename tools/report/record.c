@@ -4,6 +4,7 @@
 
 #include <json-c/json.h>
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 static void set(record *out, const char *key, json_object *value) {
@@ -29,6 +30,8 @@ void record_set_number(record *out, const char *key, double value) {
         return;
     }
     label digits = label_of("%.10g", value);
+    /* As it is written, so that a saved record is shown as the live one was. */
+    value = strtod(digits.text, NULL);
     /* This program keeps the C locale, but a library that it loads may not. */
     char *comma = strchr(digits.text, ',');
     if (comma) {

@@ -20,6 +20,11 @@ typedef struct {
 void record_list_add(record_list *list, record *item);
 void record_list_free(record_list *list);
 
+/* Adds a record with no type, so that what follows is not taken for a part of the last run. */
+void record_list_end_run(record_list *list);
+/* True of that record, and of a context. */
+bool record_opens_run(record *item);
+
 /* Adds a file's records to `out`. A line that a killed run cut short is left out, with a note;
  * any other line that is not a record fails. */
 bool result_file_read(const char *path, record_list *out, fault *why);

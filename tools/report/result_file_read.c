@@ -21,6 +21,12 @@ void record_list_free(record_list *list) {
     list->items = NULL;
 }
 
+void record_list_end_run(record_list *list) { record_list_add(list, record_new("")); }
+
+bool record_opens_run(record *item) {
+    return record_is(item, "type", "context") || record_is(item, "type", "");
+}
+
 typedef struct {
     const char *path;
     size_t line, began; /* the latest line, and the first of the record being read */

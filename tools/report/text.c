@@ -84,6 +84,17 @@ void text_add_word(text *out, const char *word) {
     text_add(out, "'");
 }
 
+void text_defuse(text *out) {
+    unsigned char *at = (unsigned char *)out->data;
+    for (size_t i = 0; i < out->length; i++) {
+        if (at[i] == 0xc2 && at[i + 1] >= 0x80 && at[i + 1] < 0xa0) {
+            at[i] = at[i + 1] = ' ';
+        } else if (at[i] < ' ' || at[i] == 0x7f) {
+            at[i] = ' ';
+        }
+    }
+}
+
 const char *text_of(const text *in) { return in->data ? in->data : ""; }
 
 void text_free(text *out) {

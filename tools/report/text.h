@@ -26,6 +26,8 @@ PRINTF_LIKE(3) void text_item(text *out, const char *separator, const char *form
 void text_items_once(text *out, const char *separator, const char *items);
 /* Adds one word of a shell command, quoted if need be. */
 void text_add_word(text *out, const char *word);
+/* Turns control codes, which could steer a terminal, into spaces. */
+void text_defuse(text *out);
 const char *text_of(const text *in);
 void text_free(text *out);
 
