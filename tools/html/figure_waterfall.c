@@ -6,8 +6,10 @@
 enum { MOST_CAUSES = 24, MOST_REMEDIES = 16, LINE = 28 };
 enum { NAME_END = 120, PLOT_START = 132, PLOT_END = 670, VALUE_END = 738, WORDS_START = 754 };
 
+/* A cause that does not apply to a case has no experiment, and costs nothing. */
 static bool is_loss(const entry *row) {
-    return field_is(row, "type", "loss") && isfinite(number(row, "points"));
+    return field_is(row, "type", "loss") && isfinite(number(row, "points")) &&
+           (number(row, "points") != 0 || *field(row, "experiment"));
 }
 
 static bool belongs(const entry *row) {
