@@ -91,10 +91,10 @@ class Report(unittest.TestCase):
         findings = section(self.page([context(), *everything(), *slower, wrong]), "findings")
         for words in (
             "Measured on Test CPU",
-            "native, kernel 80.0% → op 60.0% → task 40.0%",
-            "onednn, kernel 60.0% → op 30.0% → task 10.0%",
-            "1.41× the speed of onednn (geometric mean of 2 cases)",
-            "slower in 1, at worst 0.50× (bf16 sdpa",
+            "80.0% → 60.0% → 40.0% (kernel → op → task) for native",
+            "60.0% → 30.0% → 10.0% for onednn",
+            "1.33× at the kernel layer, 2.00× at the op layer, 1.41× at the task layer",
+            "slower in 1, at worst 0.50× (task layer, bf16 sdpa",
             "memory (35.0 points) and kernel (20.0 points); fusing would win back 6.0",
             "take 25.0% of the model's time",
             "clever, with an MFU of 75.0% against 25.0% for plain",
@@ -206,7 +206,9 @@ class Report(unittest.TestCase):
         old, file = self.page([result(0.5)]), self.saved(everything())
         before = set(self.folder.iterdir())
         limit = (resource.RLIMIT_FSIZE, (4096, 4096))
-        done = run("report", file, "--html", self.path, preexec_fn=lambda: resource.setrlimit(*limit))
+        done = run(
+            "report", file, "--html", self.path, preexec_fn=lambda: resource.setrlimit(*limit)
+        )
         self.assertEqual(done.returncode, 1)
         self.assertIn("cannot write", done.stderr)
         self.assertEqual(self.path.read_text(encoding="utf-8"), old)
