@@ -15,7 +15,13 @@ enum { INK = 0x1b2430, MUTED = 0x5a6572, GREY = 0x8d96a0, RULE = 0xe3e7eb, WHITE
 enum { BLUE = 0x0072b2, RED = 0xd55e00, GREEN = 0x009e73 };
 enum { PINK = 0xcc79a7, ORANGE = 0xe69f00, SKY = 0x56b4e9 };
 
-enum { CANVAS_WIDTH = 1080, LEFT = 24, RIGHT = CANVAS_WIDTH - LEFT, MOST_SERIES = 6 };
+enum {
+    CANVAS_WIDTH = 1080,
+    LEFT = 24,
+    RIGHT = CANVAS_WIDTH - LEFT,
+    SMALL_LINE = 16,
+    MOST_SERIES = 6
+};
 
 /* Mixed with that share of white. */
 colour colour_tint(colour base, double white);
@@ -48,7 +54,9 @@ void canvas_close(canvas *c, FILE *out);
 
 /* The title, what it shows, and the source of `lead`, which every row must share. */
 void canvas_head(canvas *c, const entry *lead, const char *title, const char *subject);
-/* A paragraph of small print. */
+/* Small print from `x` to the right edge, its first line at `y`. Returns how many lines it took. */
+int canvas_wrap(canvas *c, double x, double y, int most_lines, const char *words);
+/* The same, as a paragraph at the foot. */
 void canvas_note(canvas *c, const char *words);
 /* Notes on the rows' marks and stand-ins. */
 void canvas_caveats(canvas *c, rows shown);

@@ -40,20 +40,24 @@ void canvas_head(canvas *c, const entry *lead, const char *title, const char *su
     c->y = 78;
 }
 
-void canvas_note(canvas *c, const char *words) {
-    enum { SIZE = 12, MOST_LINES = 4 };
-    for (int line = 1; *words; line++) {
-        size_t length = markup_head(words, (double)(RIGHT - LEFT) / SIZE, false);
-        if (line == MOST_LINES) {
-            length = strlen(words);
-        }
+int canvas_wrap(canvas *c, double x, double y, int most_lines, const char *words) {
+    enum { SIZE = 12 };
+    int lines = 0;
+    for (; *words; lines++) {
+        size_t length =
+            lines + 1 < most_lines ? markup_head(words, (RIGHT - x) / SIZE, false) : strlen(words);
         const char *space = words[length] ? memrchr(words, ' ', length) : NULL;
         length = space && space > words ? (size_t)(space - words) : length;
-        canvas_text(c, LEFT, c->y + 9, PEN(.size = SIZE, .ink = MUTED, .room = RIGHT - LEFT),
+        canvas_text(c, x, y + SMALL_LINE * lines,
+                    PEN(.size = SIZE, .ink = MUTED, .room = RIGHT - x),
                     pool_text(c->memory, "%.*s", (int)length, words));
-        c->y += 17;
         words += length + strspn(words + length, " ");
     }
+    return lines;
+}
+
+void canvas_note(canvas *c, const char *words) {
+    c->y += SMALL_LINE * canvas_wrap(c, LEFT, c->y + 9, 4, words);
 }
 
 static bool has_note(const entry *row) { return *field(row, "note") && !is_bad(row); }

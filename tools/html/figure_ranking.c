@@ -3,16 +3,23 @@
 
 #include <math.h>
 
-enum { MOST_BARS = 40, LINE = 28, NAME_END = 250, PLOT_START = 262, VALUE_WIDTH = 70 };
+enum {
+    MOST_BARS = 40,
+    LINE = 28,
+    TALL_LINE = 42,
+    NAME_END = 210,
+    PLOT_START = 222,
+    VALUE_WIDTH = 70
+};
 
 static const char *case_subject(const entry *row, pool *memory) {
     return pool_text(memory, "%s %s, %s layer · %s", field(row, "format"), field(row, "task"),
                      field(row, "layer"), setting_words(row, memory));
 }
 
-/* One line. `key` is the bar's length, and `words` stand to the right of its value. */
+/* A name, a bar as long as `key`, and its value. */
 static void draw_line(canvas *c, scale axis, const entry *row, const char *name, const char *key,
-                      colour fill, bool best, const char *words) {
+                      colour fill, bool best) {
     const double y = c->y + LINE / 2.0, value = number(row, key);
     canvas_text(c, NAME_END, y, PEN(.align = AT_END, .bold = best, .room = NAME_END - LEFT), name);
     if (!is_timed(row) || !isfinite(value)) {
@@ -24,16 +31,12 @@ static void draw_line(canvas *c, scale axis, const entry *row, const char *name,
         canvas_text(c, axis.to + VALUE_WIDTH, y,
                     PEN(.align = AT_END, .bold = best, .room = VALUE_WIDTH - 8),
                     percent(value).text);
-        canvas_text(c, axis.to + VALUE_WIDTH + 18, y,
-                    PEN(.size = 12, .ink = MUTED, .room = RIGHT - axis.to - VALUE_WIDTH - 18),
-                    words);
     }
-    c->y += LINE;
 }
 
-static void draw_grid(canvas *c, scale axis, size_t lines) {
+static void draw_grid(canvas *c, scale axis, size_t lines, double pitch) {
     c->y += 4;
-    grid_upright(c, (box){axis.from, c->y, axis.to - axis.from, LINE * (double)lines}, axis, 5);
+    grid_upright(c, (box){axis.from, c->y, axis.to - axis.from, pitch * (double)lines}, axis, 5);
 }
 
 /* The timed rows of the first provider that ran with several variants or settings. */
@@ -45,7 +48,8 @@ static rows variants_in(rows from) {
             return providers.at[i];
         }
     }
-    return (rows){0};
+    from.count = 0;
+    return from;
 }
 
 static bool has_variants(rows from) { return from.count > 1 && variants_in(from).count > 0; }
@@ -69,7 +73,7 @@ static void draw_variants(canvas *c, rows shown) {
     canvas_head(c, *shown.at,
                 pool_text(c->memory, "The kernel variants, by %s", lead_name(*shown.at)),
                 case_subject(*shown.at, c->memory));
-    draw_grid(c, axis, count);
+    draw_grid(c, axis, count, LINE);
     for (size_t i = 0; i < count; i++) {
         const entry *row = shown.at[i];
         const char *provider = field(row, "provider");
@@ -83,7 +87,10 @@ static void draw_variants(canvas *c, rows shown) {
         const label words = label_of(
             "%s%s%s%s", duration(number(row, "seconds")).text, isfinite(step) ? ", " : "",
             isfinite(step) ? signed_points(step).text : "", isfinite(step) ? " points" : "");
-        draw_line(c, axis, row, field(row, "@rival"), key, fill, row == best, words.text);
+        draw_line(c, axis, row, field(row, "@rival"), key, fill, row == best);
+        canvas_wrap(c, axis.to + VALUE_WIDTH + 18, c->y + LINE / 2.0, 1,
+                    is_timed(row) ? words.text : "");
+        c->y += LINE;
         const double low = work / number(row, "seconds_high"),
                      high = work / number(row, "seconds_low");
         if (is_timed(row) && isfinite(low + high)) {
@@ -92,8 +99,12 @@ static void draw_variants(canvas *c, rows shown) {
         before = is_timed(row) ? row : before;
     }
     c->y += 30;
-    canvas_note(c, "Points are against the line above. A whisker is the median's interval. "
-                   "amx-mfu kernels says what each variant adds.");
+    canvas_note(
+        c,
+        pool_text(
+            c->memory,
+            "Points are against the line above.%s The kernels command says what each variant adds.",
+            c->predicted ? "" : " A whisker is the median's interval."));
     canvas_caveats(c, shown);
     canvas_left_out(c, &left_out);
 }
@@ -119,8 +130,7 @@ static void conclude_variants(text *out, rows shown) {
 const figure_kind figure_variants = {
     .name = "variants",
     .heading = "Kernel variants",
-    .about =
-        "One case with each variant in turn, from the plainest to the default, beside the peers.",
+    .about = "One case with each variant in turn, from the plainest on, beside the peers.",
     .command = "amx-mfu gemm",
     .find = find_variants,
     .draw = draw_variants,
@@ -147,14 +157,16 @@ static void draw_changes(canvas *c, rows shown) {
     text left_out = {0};
     const groups changes = first_groups(ranked_changes(shown), MOST_BARS, "change", &left_out);
     const scale axis = {fmin(gain_of(changes.at[changes.count - 1]), 0),
-                        fmax(gain_of(changes.at[0]), 0.05), PLOT_START, 560, false};
+                        fmax(gain_of(changes.at[0]), 0.05), PLOT_START, 460, false};
     canvas_head(c, *shown.at, "Gain in speed from changed hardware",
                 pool_text(c->memory, "%s, %s", field(*shown.at, "@rival"),
                           case_subject(*shown.at, c->memory)));
-    draw_grid(c, axis, changes.count);
+    draw_grid(c, axis, changes.count, TALL_LINE);
     for (size_t i = 0; i < changes.count; i++) {
         const entry *row = *changes.at[i].at;
-        draw_line(c, axis, row, field(row, "what_if"), "gain", BLUE, i == 0, field(row, "assumes"));
+        draw_line(c, axis, row, field(row, "what_if"), "gain", BLUE, i == 0);
+        canvas_wrap(c, axis.to + VALUE_WIDTH + 18, c->y + LINE / 2.0, 2, field(row, "assumes"));
+        c->y += TALL_LINE;
     }
     c->y += 30;
     canvas_left_out(c, &left_out);

@@ -97,13 +97,6 @@ static void draw_roofs(canvas *c, scale x, scale y, groups roofs, double bandwid
         const double line[2][2] = {{scale_at(x, start), scale_at(y, start * bandwidth)},
                                    {scale_at(x, end), scale_at(y, end * bandwidth)}};
         canvas_line(c, line, 2, INK);
-        const pen style = {.size = 12, .bold = true, .align = AT_END};
-        const label words = label_of("memory, %.4g GB/s", bandwidth);
-        const double at = fmax((line[0][0] + 3 * line[1][0]) / 4 - 10,
-                               x.from + 8 + text_width(style, words.text));
-        const double along = fmin((at + 10 - line[0][0]) / fmax(line[1][0] - line[0][0], 1), 1);
-        canvas_try_text(c, at, fmax(line[0][1] + along * (line[1][1] - line[0][1]) - 10, y.to + 8),
-                        style, words.text);
     }
 }
 
@@ -129,7 +122,6 @@ static void draw_legend(canvas *c, rows shown, groups providers, const colour *c
             canvas_point(c, at.x + 9, at.y + 7, (shape)layer, MUTED, NULL);
         }
     }
-    canvas_legend_end(c);
 }
 
 static void draw(canvas *c, rows shown) {
@@ -149,6 +141,14 @@ static void draw(canvas *c, rows shown) {
         pool_text(c->memory, "%s, %.20s thread%s", label_count((long long)shown.count, "case").text,
                   field(*shown.at, "threads"), number(*shown.at, "threads") == 1 ? "" : "s"));
     draw_legend(c, shown, named, colours, providers.count > named.count);
+    if (bandwidth > 0) {
+        /* Beside its line, cases would cover it. */
+        c->legend_x += 20;
+        const box at = canvas_legend_item(c, label_of("memory, %.4g GB/s", bandwidth).text);
+        const double slope[2][2] = {{at.x, at.y + 12}, {at.x + 14, at.y + 2}};
+        canvas_line(c, slope, 2, INK);
+    }
+    canvas_legend_end(c);
 
     canvas_text(c, LEFT, c->y + 16, PEN(.size = 12, .ink = MUTED), "Useful GFLOP/s");
     const box plot = {LEFT + AXIS_WIDTH, c->y + 32, RIGHT - LEFT - AXIS_WIDTH - ROOF_WORDS, HEIGHT};
@@ -179,9 +179,8 @@ static void draw(canvas *c, rows shown) {
                 PEN(.size = 12, .ink = MUTED, .align = AT_MIDDLE),
                 "Useful FLOPs for each byte of the least traffic");
     c->y = y.from + 50;
-    canvas_note(c,
-                "Each roof is the highest that these cases had beside them. A hot case reads the "
-                "caches, and so can pass the memory roof.");
+    canvas_note(c, "Each roof is the highest that these cases had beside them. Hot weights, and "
+                   "fresh activations, come from the caches, so a case can pass the memory roof.");
     canvas_left_out(c, &left_out);
 }
 
