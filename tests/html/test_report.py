@@ -180,6 +180,16 @@ class Report(unittest.TestCase):
             self.assertEqual(types, [record["type"] for record in records])
         self.assertIn(HOSTILE[0], section(self.page(hostile()), "cases"))
 
+    def test_numbers_as_other_tools_save_them(self) -> None:
+        records = everything()
+        clean = self.page(records)
+        for spelling in (float, str):
+            respelled = [
+                {k: spelling(v) if type(v) in (int, float) else v for k, v in record.items()}
+                for record in records
+            ]
+            self.assertEqual(self.page(respelled), clean)
+
     def test_bytes_that_are_not_text(self) -> None:
         file = self.saved([result(0.5, model="NAME")])
         file.write_bytes(file.read_bytes().replace(b"NAME", b"a\xff\xc0\x80\xed\xa0\x80z\xe2\x82"))

@@ -56,9 +56,18 @@ bool field_is(const entry *row, const char *key, const char *value) {
 }
 
 double number_in(record *item, const char *key) {
-    const json_type type = json_object_get_type(json_object_object_get(item, key));
-    const double value = record_number(item, key);
-    return (type == json_type_double || type == json_type_int) && fabs(value) < 1e20 ? value : NAN;
+    json_object *own = json_object_object_get(item, key);
+    double value = NAN;
+    if (json_object_is_type(own, json_type_double) || json_object_is_type(own, json_type_int)) {
+        value = json_object_get_double(own);
+    } else if (json_object_is_type(own, json_type_string)) {
+        /* As it is after a trip through CSV. */
+        const char *digits = json_object_get_string(own);
+        char *end;
+        value = strtod(digits, &end);
+        value = end > digits && !*end ? value : NAN;
+    }
+    return fabs(value) < 1e20 ? value : NAN;
 }
 
 double number(const entry *row, const char *key) { return number_in(row->item, key); }

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <json-c/json.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -34,6 +35,18 @@ typedef struct {
     json_tokener *parser;
 } reader;
 
+/* A data frame with gaps in a column writes its 512 back as 512.0, which would be another size. */
+static void restore_counts(record *item) {
+    json_object_object_foreach(item, key, value) {
+        const double number =
+            json_object_is_type(value, json_type_double) ? json_object_get_double(value) : -1;
+        if (number >= 0 && number < 1e15 && number == floor(number) &&
+            !strpbrk(json_object_get_string(value), "eE")) {
+            record_set_count(item, key, (uint64_t)number);
+        }
+    }
+}
+
 /* A record may run over several lines, as it does once a tool has indented it. */
 static bool take_line(reader *in, const char *at, record_list *out, fault *why) {
     for (at += strspn(at, " \t\r\n"); *at; at += strspn(at, " \t\r\n")) {
@@ -49,6 +62,7 @@ static bool take_line(reader *in, const char *at, record_list *out, fault *why) 
             return refuse(why, "%s, line %zu: not a record as --out writes them (%s)", in->path,
                           in->began, error ? json_tokener_error_desc(error) : "it has no type");
         }
+        restore_counts(item);
         record_list_add(out, item);
         if (out->count > MOST_RECORDS) {
             return refuse(why, "%s has more than %d records", in->path, MOST_RECORDS);

@@ -146,9 +146,9 @@ void section_show_benchdnn(page *out, const section *part) {
             text_add(&title, ", %s %s", part->keys[i], record_text(*row, part->keys[i]));
         }
         text_add(&title, ", %s layer", record_text(*row, "layer"));
-        const long long omitted = (long long)record_number(*row, "benchdnn_omits");
-        if (omitted > 0) {
-            text_add(&title, ", without %s", label_count(omitted, "other step").text);
+        const double omitted = record_number(*row, "benchdnn_omits");
+        if (omitted >= 1 && omitted < 1e9) {
+            text_add(&title, ", without %s", label_count((long long)omitted, "other step").text);
         }
         page_gap(out);
         page_line(out, "", "%s:", text_of(&title));

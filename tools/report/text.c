@@ -1,5 +1,6 @@
 #include "tools/report/text.h"
 
+#include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -120,7 +121,7 @@ label label_bytes(double bytes) {
     for (; bytes >= 1024 && unit + 1 < COUNT_OF(units); unit++) {
         bytes /= 1024;
     }
-    const bool whole = bytes == (double)(long long)bytes;
+    const bool whole = bytes == floor(bytes);
     return label_of("%.*f %s", whole ? 0 : decimals_for(bytes), bytes, units[unit]);
 }
 

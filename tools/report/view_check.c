@@ -84,9 +84,8 @@ static void show_hazard(page *out, record *hazard) {
     if (!is_error) {
         page_line(out, "Cost", "%s", record_text(hazard, "cost"));
     }
-    page_line(out, "Seen", "%s, in %s",
-              label_count((long long)record_number(hazard, "count"), "time").text,
-              record_text(hazard, "kernels"));
+    page_line(out, "Seen", "%s time%s, in %s", record_text(hazard, "count"),
+              record_is(hazard, "count", "1") ? "" : "s", record_text(hazard, "kernels"));
 }
 
 static void show(page *out, record *const *records, size_t count) {

@@ -5,7 +5,8 @@
 #include <string.h>
 
 static label counted(record *context, const char *key, const char *noun) {
-    return label_count((long long)record_number(context, key), noun);
+    const double count = record_number(context, key);
+    return fabs(count) < 1e18 ? label_count((long long)count, noun) : label_of("? %ss", noun);
 }
 
 static void show_unit(page *out, record *context) {
