@@ -103,6 +103,10 @@ class Report(unittest.TestCase):
         ):
             self.assertIn(words, findings)
 
+    def test_findings_give_each_provider_its_losses(self) -> None:
+        findings = section(self.page(explained() + explained(provider="onednn")), "findings")
+        self.assertEqual(re.findall(r"(\w+) loses the most", findings), ["native", "onednn"])
+
     def test_marks_are_to_scale(self) -> None:
         drawn = figures(self.page([context(), *explained()]))
         bars = drawn["chain"].findall("{*}rect[@class='bar'][{*}title]")

@@ -73,14 +73,15 @@ void canvas_caveats(canvas *c, rows shown) {
     text words = {0};
     for (size_t i = 0; i < COUNT_OF(marks); i++) {
         const size_t count = rows_flagged(shown, marks[i][0]);
-        if (count) {
-            text_item(&words, "; ", "%s %s", shown.count > 1 ? label_of("%zu", count).text : "it",
-                      marks[i][1]);
+        if (count && shown.count > 1) {
+            text_item(&words, "; ", "%zu %s", count, marks[i][1]);
+        } else if (count) {
+            text_item(&words, ", and ", "%s", marks[i][1]);
         }
     }
     if (words.length) {
         const label opening =
-            shown.count > 1 ? label_of("Of %zu cases,", shown.count) : label_of("Take care:");
+            shown.count > 1 ? label_of("Of %zu cases,", shown.count) : label_of("This case");
         canvas_note(c, pool_text(c->memory, "%s %s.", opening.text, words.data));
     }
     text_free(&words);
@@ -91,7 +92,7 @@ void canvas_caveats(canvas *c, rows shown) {
                   field(row, "format"), field(row, "note"));
     }
     if (notes.count > MOST_NOTES) {
-        text_add(&words, " The table of cases has more notes.");
+        text_add(&words, " The records have more such notes.");
     }
     canvas_note(c, pool_take(c->memory, &words));
 }

@@ -145,6 +145,12 @@ static void write_origin(FILE *out, rows all) {
             kind->conclude(&sentence, *found.at);
         }
         write_item(out, &sentence);
+        /* A peer loses its points elsewhere, so it gets a sentence of its own. */
+        if (kind == &figure_waterfall && found.count > 1 &&
+            !field_is(*found.at[1].at, "provider", field(*found.at[0].at, "provider"))) {
+            kind->conclude(&sentence, found.at[1]);
+            write_item(out, &sentence);
+        }
         if (kind == &figure_chain && !found.count) {
             write_best(out, own.cases);
         }
