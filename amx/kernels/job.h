@@ -50,7 +50,7 @@ typedef struct amx_side {
     void (*run)(struct amx_side *side, size_t rows);
 } amx_side;
 
-enum { MAX_PREFETCH_REGIONS = 5, SIDE_STRIPS = 2 };
+enum { MAX_PREFETCH_REGIONS = 5, SIDE_STRIPS = 2, MOST_SIDE_STEPS = 4 };
 
 /* sums (+)= the sum over the batch of A B, for `rows` rows of `panels` panels. */
 typedef struct {
@@ -66,7 +66,7 @@ typedef struct {
     /* A tile kernel may leave a lone block of sums in its tiles, for the next job to add to. */
     bool leaves_sums, sums_in_tiles;
     /* Room for one strip of sums, on their way out of the tiles. NULL where A and the sums are few
-     * enough to stay in L1, and for a lone block. */
+     * enough to stay in L1, and for a lone block. With it, B's steps must be dense. */
     char *spare;
 
     amx_region prefetch[MAX_PREFETCH_REGIONS]; /* to bring into L2, evenly over the job */

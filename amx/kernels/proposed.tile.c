@@ -86,9 +86,9 @@ static void run_strip(const roomy *k, size_t strip, paced_stream streams[2]) {
     for (size_t step = 0; step < job->steps; step++) {
         run_step(k, strip, step);
         for (paced_stream *s = streams; s < streams + 2; s++) {
-            pace_refill(s);
             pace_spread(s, (k->strips - strip) * job->steps - step);
-            s->at = pace_fetch(s->at, s->end, s->stride);
+            pace_plan(s, 1);
+            s->at = pace_fetch(s->at, s->stride);
         }
         if (strip > 0) {
             move_out(k, strip - 1, step);

@@ -120,8 +120,11 @@ static void plan_prefetches(amx_worker *w, const amx_column *column, amx_region 
 }
 
 static void offer_side_work(const amx_microkernel *kernel, amx_job *job, column_side *side) {
-    /* With few strips there is much to decode for each step, and short slices overlap better. */
-    job->side_steps = side->pieces_done < side->pieces && job->rows <= 4 * kernel->height ? 1 : 2;
+    /* A call costs about a hundred instructions. But with few strips there is much to decode for
+     * each step, and short slices overlap better. */
+    const size_t steps = divide_up(job->rows, kernel->height) * job->steps;
+    const size_t to_decode = side->pieces - side->pieces_done;
+    job->side_steps = steps < 2 * to_decode ? 1 : steps < 4 * to_decode ? 2 : MOST_SIDE_STEPS;
     side->calls = amx_side_calls(kernel, job);
     side->calls_made = 0;
     side->rows_per_call =
