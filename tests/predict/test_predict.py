@@ -158,6 +158,11 @@ class Files(Case):
         }.items():
             self.assert_refused(f"predict --against {self.write(text)}", words)
 
+    def test_calibrating_needs_amx(self) -> None:
+        self.assert_refused("machine --calibrate -o csv", "does not go with -o")
+        if not records("machine --isa model", "context")[0]["amx"]:
+            self.assert_refused("machine --calibrate --threads 1", "AMX")
+
     def test_bad_input_gets_one_line(self) -> None:
         for arguments, words in {
             "--machine pentium": "pentium.*xeon-8580",

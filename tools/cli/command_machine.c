@@ -1,6 +1,10 @@
+#include "tools/calibrate/calibrate.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/profiling.h"
+#include "tools/machine/threads.h"
 #include "tools/report/views.h"
+
+#include <stdlib.h>
 
 static record *peak_record(const session *now, unit_kind kind, const peak_trial *trial) {
     const unit_roof roof = roofs_read(now->run.limits).unit[kind];
@@ -21,9 +25,41 @@ static record *peak_record(const session *now, unit_kind kind, const peak_trial 
     return out;
 }
 
+static bool calibrate(session *now, fault *why) {
+    const flag_set allowed = FLAG_BIT(FLAG_CALIBRATE) | FLAG_BIT(FLAG_THREADS) |
+                             FLAG_BIT(FLAG_CPUS) | FLAG_BIT(FLAG_MEM);
+    if (!request_excludes(&now->asked, FLAG_CALIBRATE, ~allowed, why) ||
+        !session_default_threads(now, why)) {
+        return false;
+    }
+    const int threads = (int)request_value(&now->asked, FLAG_THREADS, 1);
+    const team *crew = &now->machine.crew;
+    if (!now->emulated) {
+        threads_restart_bound(&now->machine.where, threads, now->argv);
+    }
+    host_use_threads(&now->machine, threads);
+    if (crew->cores < threads || crew->sockets > 1) {
+        return refuse(why, "--calibrate needs one thread a core, on one socket; use fewer threads");
+    }
+    timing_machine found;
+    if (!calibrate_machine(threads, (size_t)crew->cache_bytes[CACHE_LEVELS - 1], &found, why)) {
+        return false;
+    }
+    char *json = must(timing_machine_json(&found));
+    if (fputs(json, stdout) == EOF || fflush(stdout) != 0) {
+        say("cannot write to standard output");
+        now->any_bad = true;
+    }
+    free(json);
+    return true;
+}
+
 static bool run(session *now, fault *why) {
     if (now->asked.list[FLAG_THREADS].count > 1) {
         return refuse(why, "--threads: machine takes one number");
+    }
+    if (now->asked.word[FLAG_CALIBRATE]) {
+        return calibrate(now, why);
     }
     profiling_use_counters(now);
     if (!session_default_threads(now, why) || !session_begin(now, why)) {
@@ -43,8 +79,9 @@ const command command_machine = {
     .summary = "What this CPU can do, and why",
     .details = "Shows the unit, the placement that a run would get, and the measured peaks, memory "
                "bandwidth and cost of a parallel region.",
-    .examples = "\n--threads 1 --isa avx2\n-o jsonl",
-    .flags = FLAGS_OF_MACHINE | FLAGS_OF_OUTPUT | FLAG_BIT(FLAG_REHEARSE),
+    .examples = "\n--threads 1 --isa avx2\n-o jsonl\n--calibrate > my-xeon.json",
+    .flags =
+        FLAGS_OF_MACHINE | FLAGS_OF_OUTPUT | FLAG_BIT(FLAG_REHEARSE) | FLAG_BIT(FLAG_CALIBRATE),
     .layout = &view_machine,
     .run = run,
 };

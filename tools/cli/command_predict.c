@@ -50,17 +50,6 @@ bool predicting_load_machine(const request *asked, timing_machine *machine, faul
     return timing_machine_check(machine, &cause) || refuse(why, "--scale: %s", cause.message);
 }
 
-/* Refuses the first of `flags` that was given together with `mode`. */
-static bool excludes(const request *asked, flag mode, flag_set flags, fault *why) {
-    for (flag which = 0; asked->word[mode] && which < FLAG_COUNT; which++) {
-        if (which != mode && (flags & FLAG_BIT(which)) && asked->word[which]) {
-            return refuse(why, "%s does not go with %s", flag_info_of(mode)->name,
-                          flag_info_of(which)->name);
-        }
-    }
-    return true;
-}
-
 static bool flags_agree(const request *asked, fault *why) {
     const flag_set of_machine = FLAG_RANGE(FLAG_TARGET, FLAG_SCALE) | FLAG_BIT(FLAG_PAGES);
     const flag_set of_cases = ~(of_machine | FLAGS_OF_OUTPUT);
@@ -68,11 +57,11 @@ static bool flags_agree(const request *asked, fault *why) {
     if (isa != AMX_ISA_AUTO && isa != AMX_ISA_AMX && isa != AMX_ISA_MODEL) {
         return refuse(why, "--isa %s: only AMX is predicted", amx_isa_name(isa));
     }
-    bool agree = excludes(asked, FLAG_VALIDATE, of_cases, why) &&
-                 excludes(asked, FLAG_AGAINST, of_cases & ~FLAG_BIT(FLAG_UNSAMPLED), why) &&
-                 excludes(asked, FLAG_WHAT_IF, FLAG_BIT(FLAG_STALLS), why);
+    bool agree = request_excludes(asked, FLAG_VALIDATE, of_cases, why) &&
+                 request_excludes(asked, FLAG_AGAINST, of_cases & ~FLAG_BIT(FLAG_UNSAMPLED), why) &&
+                 request_excludes(asked, FLAG_WHAT_IF, FLAG_BIT(FLAG_STALLS), why);
     for (flag size = FLAG_M; size <= FLAG_K; size++) {
-        agree = agree && excludes(asked, size, FLAGS_OF_TASKS | FLAG_BIT(FLAG_FULL), why);
+        agree = agree && request_excludes(asked, size, FLAGS_OF_TASKS | FLAG_BIT(FLAG_FULL), why);
     }
     return agree;
 }

@@ -73,10 +73,9 @@ static const flag_info flags[FLAG_COUNT] = {
     [FLAG_VALIDATE] = {"--validate", "[FILE]",
                        "Predict the published points, or those in a CSV file", .kind = TAKES_WORD,
                        .bare = ""},
-    [FLAG_CALIBRATE] =
-        {"--calibrate", "",
-         "Write this Xeon's machine file, for predict, to standard output or to --out",
-         .kind = TAKES_NOTHING},
+    [FLAG_CALIBRATE] = {"--calibrate", "",
+                        "Measure this Xeon, and print its machine file for predict",
+                        .kind = TAKES_NOTHING},
     [FLAG_MODEL] = {"--model", "NAMES", "Models", NAMES(model_at)},
     [FLAG_TASK] = {"--task", "NAMES", "Tasks", NAMES(task_at)},
     [FLAG_PHASE] = {"--phase", "NAMES", "Phases", NAMES(phase_at)},

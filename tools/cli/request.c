@@ -204,3 +204,13 @@ bool request_gave_any(const request *asked, flag_set flags) {
     }
     return false;
 }
+
+bool request_excludes(const request *asked, flag mode, flag_set flags, fault *why) {
+    for (flag which = 0; asked->word[mode] && which < FLAG_COUNT; which++) {
+        if (which != mode && (flags & FLAG_BIT(which)) && asked->word[which]) {
+            return refuse(why, "%s does not go with %s", flag_info_of(mode)->name,
+                          flag_info_of(which)->name);
+        }
+    }
+    return true;
+}

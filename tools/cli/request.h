@@ -36,3 +36,5 @@ bool request_gave_any(const request *asked, flag_set flags);
 
 /* Adds the names that a flag takes, joined by commas. */
 void request_add_choices(text *out, flag which);
+/* Refuses the first of `flags` that was given together with `mode`. */
+bool request_excludes(const request *asked, flag mode, flag_set flags, fault *why);
