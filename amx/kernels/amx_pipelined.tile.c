@@ -152,30 +152,30 @@ ALWAYS_INLINE void merge_rows(cursor *x, amx_type type) {
     x->merged += MERGED_BYTES;
 }
 
+/* Makes the compiler hold a cursor's steady parts in registers at this point. */
+ALWAYS_INLINE void pin(cursor *x, unsigned options, size_t *steps) {
+    __asm__ volatile("" : "+r"(x->weights_stride), "+r"(x->rows_stride), "+r"(*steps));
+    if (!has_dense_panels(options)) {
+        __asm__ volatile("" : "+r"(x->b_step));
+    }
+    if (options & MERGED) {
+        __asm__ volatile("" : "+r"(x->merged), "+r"(x->merged_end), "+r"(x->sums));
+    }
+}
+
 /* The inner loop. Scalar instructions take places in the out-of-order window that the loads need in
- * order to run ahead, so all else is worked out before it. */
+ * order to run ahead, so all else is worked out before it. To keep it off the stack, GCC needs
+ * copies that it cannot tell from new values, and Clang needs them pinned in every step. */
 ALWAYS_INLINE void run_steps(cursor *at, amx_type type, unsigned options, bool lower,
                              size_t steps) {
-    /* Copies that the compiler cannot tell from new values, or it leaves some on the stack. */
     cursor x = *at;
-    __asm__ volatile("" : "+r"(x.a), "+r"(x.b), "+r"(steps));
-    if (!has_dense_panels(options)) {
-        __asm__ volatile("" : "+r"(x.b_step));
-    }
-    __asm__ volatile(""
-                     : "+r"(x.weights), "+r"(x.weights_stride), "+r"(x.rows), "+r"(x.rows_stride));
-    if (options & MERGED) {
-        __asm__ volatile("" : "+r"(x.merged), "+r"(x.merged_end), "+r"(x.sums));
-    }
+    __asm__ volatile("" : "+r"(x.a), "+r"(x.b), "+r"(x.weights), "+r"(x.rows));
+    pin(&x, options, &steps);
     UNROLL(1)
     for (; steps > 0; steps--) {
-        __asm__("" : "+r"(x.weights_stride), "+r"(x.rows_stride), "+r"(steps));
-        if (!has_dense_panels(options)) {
-            __asm__("" : "+r"(x.b_step));
-        }
-        if (options & MERGED) {
-            __asm__("" : "+r"(x.merged), "+r"(x.merged_end), "+r"(x.sums));
-        }
+#if defined(__clang__)
+        pin(&x, options, &steps);
+#endif
         upper_products(type, carry_on);
         load_step(&x, type, options, lower, lower, carry_on);
         if ((options & MERGED) && x.merged != x.merged_end) {
