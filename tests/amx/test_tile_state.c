@@ -37,16 +37,20 @@ TEST(stores_are_seen_by_later_loads) {
     tile_configure(&ONE_WORD);
     tile_zero(0);
     tile_store(0, &word, 4);
+    const uint32_t seen = word; /* now, since GCC takes the release to change all memory */
     tile_release();
-    assert_int_equal(word, 0);
+    assert_int_equal(seen, 0);
 }
 
+/* If only a part were declared, the stores to the rest would be dead. */
 TEST(the_whole_configuration_is_read) {
     amx_tile_config config = {.palette = 1};
     config.row_bytes[7] = 8;
     config.rows[7] = 3;
     tile_configure(&config);
     const amx_tile_config loaded = current_config();
+    config.row_bytes[7] = 0;
+    config.rows[7] = 0;
     tile_release();
     assert_int_equal(loaded.row_bytes[7], 8);
     assert_int_equal(loaded.rows[7], 3);
