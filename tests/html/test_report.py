@@ -107,6 +107,12 @@ class Report(unittest.TestCase):
         findings = section(self.page(explained() + explained(provider="onednn")), "findings")
         self.assertEqual(re.findall(r"(\w+) loses the most", findings), ["native", "onednn"])
 
+    def test_providers_that_were_timed_apart_are_not_compared(self) -> None:
+        both = explained() + explained(provider="onednn")
+        for command in ("chain", "explain"):
+            findings = section(self.page([context(command=command), *both]), "findings")
+            self.assertEqual("The speed of" in findings, command == "chain")
+
     def test_marks_are_to_scale(self) -> None:
         drawn = figures(self.page([context(), *explained()]))
         bars = drawn["chain"].findall("{*}rect[@class='bar'][{*}title]")

@@ -14,7 +14,11 @@ static void write_item(FILE *out, text *sentence) {
     text_free(sentence);
 }
 
-static bool has_time(const entry *row) { return is_timed(row) && number(row, "seconds") > 0; }
+/* `explain` times one provider after another, so drift would pass for a speed-up. */
+static bool is_comparable(const entry *row) {
+    const bool apart = row->context && record_is(row->context, "command", "explain");
+    return is_timed(row) && number(row, "seconds") > 0 && !apart;
+}
 
 static const char *brief_case(const entry *row, pool *memory) {
     return pool_text(memory, "%.40s %.40s, %s", field(row, "format"), field(row, "task"),
@@ -72,7 +76,7 @@ static bool is_plain(const entry *row) { return field_is(row, "@rival", field(ro
 
 /* The first provider against each other one, with no variant or setting chosen. */
 static void write_speedups(FILE *out, rows cases) {
-    const rows timed = rows_if(rows_if(cases, has_time), is_plain);
+    const rows timed = rows_if(rows_if(cases, is_comparable), is_plain);
     const groups rivals = group_by(timed, KEYS("@rival"));
     for (size_t i = 1; i < rivals.count && i <= MOST_PEERS; i++) {
         text sentence = {0};
