@@ -7,7 +7,7 @@ import tempfile
 import unittest
 from pathlib import Path
 
-from command import SHAPE, TINY, parse, records, run
+from command import SHAPE, TINY, Record, parse, records, run
 
 GEMM = "predict --m 256 --n 256 --k 1024 --kernel default"
 ONE = f"{GEMM} --format bf16 --threads 1"
@@ -15,7 +15,7 @@ SMALL = "predict --model tiny --tokens 64"
 HEADER = "experiment,machine,format,m,n,k,variant,threads,metric,value\n"
 
 
-def by(key, rows):
+def by(key: str, rows: list[Record]) -> dict[str, Record]:
     return {row[key]: row for row in rows}
 
 
@@ -93,9 +93,7 @@ class Predictions(Case):
         self.assertEqual(row["source"], "predicted")
 
     def test_a_peer_is_unsupported(self) -> None:
-        (row,) = records(
-            "predict --m 64 --n 64 --k 64 --format bf16 --threads 1 --provider onednn"
-        )
+        (row,) = records("predict --m 64 --n 64 --k 64 --format bf16 --threads 1 --provider onednn")
         self.assertEqual((row["status"], row["mfu"]), ("unsupported", None))
 
     def test_a_run_without_amx_points_here(self) -> None:
