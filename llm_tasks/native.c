@@ -121,7 +121,7 @@ static void refresh(void *prepared) {
     for (size_t i = 0; i < c->copy_count; i++) {
         const native_copy *copy = &c->copies[i];
         if (c->dry) {
-            llm_report_afresh(c->engine, copy->to, copy->bytes);
+            llm_report_afresh(c->engine, copy->to, copy->from, copy->bytes);
         } else {
             llm_write_afresh(copy->to, copy->from, copy->bytes);
         }

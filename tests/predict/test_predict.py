@@ -104,13 +104,14 @@ class Predictions(Case):
 
 class WhatIf(Case):
     def test_each_switch_is_ranked_and_keeps_the_products(self) -> None:
-        base, *rows = records(f"{GEMM} --threads 1 --what-if", None)[1:]
+        small = "predict --m 128 --n 256 --k 1024 --kernel default"
+        base, *rows = records(f"{small} --threads 1 --what-if", None)[1:]
         self.assertEqual(len(rows), 10)
         for row in rows:
             self.assertGreater(len(row["assumes"]), 20)
             self.assertAlmostEqual(row["gain"], base["cycles"] / row["cycles"] - 1, places=4)
             self.assertEqual(row["rank"], 1 + sum(other["gain"] > row["gain"] for other in rows))
-            self.assertAlmostEqual(row["busy"] * row["cycles"], 16 * 16 * 16 * 32, delta=1)
+            self.assertAlmostEqual(row["busy"] * row["cycles"], 16 * 8 * 16 * 32, delta=1)
             idle = row["what_if"] in ("exp2", "l2-size")  # it has no softmax, and fits L2
             self.assertEqual(row["gain"] == 0, idle, row["what_if"])
         self.assertGreater(by("what_if", rows)["decompress"]["gain"], 0.05)
