@@ -47,12 +47,19 @@ static void decode_pieces(column_side *s, size_t end) {
     }
 }
 
+enum { FEWEST_PIECES = 4 };
+
 static void run_side(amx_side *side, size_t ready) {
     column_side *s = (column_side *)side;
     if (s->pieces_done < s->pieces) {
         /* Done a call early, so that the stores have landed when the next column loads them. */
         size_t calls = max_size(s->calls - 1, 1);
-        decode_pieces(s, min_size(divide_up(++s->calls_made * s->pieces, calls), s->pieces));
+        size_t due = min_size(divide_up(++s->calls_made * s->pieces, calls), s->pieces);
+        /* Reaching the decoder takes more instructions than a piece does. */
+        if (!HAS_TILES || s->pieces > calls + 1 || due >= s->pieces_done + FEWEST_PIECES ||
+            due == s->pieces) {
+            decode_pieces(s, due);
+        }
     }
     finish_rows(s, min_size(min_size(ready, s->rows), s->rows_done + s->rows_per_call));
 }
