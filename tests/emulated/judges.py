@@ -13,7 +13,7 @@ Record = dict[str, Any]
 FORMATS = ("bf16", "a8w8", "woi4", "womxfp4")
 PROVIDERS = ("native", "onednn", "onednn-fused")
 LAYERS = ("kernel", "op", "task")
-TIMED_FIELD = re.compile(r"seconds|gflops|mfu|clock_ghz|bandwidth")
+TIMED_FIELD = re.compile(r"seconds|gflops|mfu|clock_ghz|bandwidth|^points|^gain")
 
 
 def records(output: str, kind: str | None = None) -> list[Record]:
@@ -71,6 +71,12 @@ def rehearsed(unit: str, output: str) -> Iterator[str]:
     for context in records(output, "context"):
         if (context["rehearsal"], context["isa"]) != (True, unit):
             yield f"no rehearsal on {unit}"
+
+
+def explained(output: str) -> Iterator[str]:
+    yield from rehearsed("amx", output)
+    if not records(output, "loss") or not records(output, "remedy"):
+        yield "no losses or no remedies"
 
 
 def falls_back(output: str) -> Iterator[str]:

@@ -60,6 +60,8 @@ def once(build: str) -> Iterator[Step]:
         yield program_step(build, "spr-fp16", name)
     chain = f"{CHAIN} --model tiny --task all --phase all --tokens 32 --context 8 --threads 2"
     yield command_step(build, "spr-fp16", "chain", chain, judges.chain_on_amx)
+    explain = "explain --rehearse --task mlp,sdpa --format woi4 --threads 2"
+    yield command_step(build, "spr-fp16", "explain", explain, judges.explained)
 
     step = partial(command_step, build, "avx512")
     small = "--model tiny --task block --layer task --tokens 19 --threads 2"
