@@ -1,4 +1,5 @@
 #include "tools/cli/predicting.h"
+#include "tools/predict/helper.h"
 #include "tools/report/views.h"
 
 #include <stdlib.h>
@@ -82,24 +83,28 @@ static bool find_jobs(predicting *p, grid *all, fault *why) {
     return ok;
 }
 
-static bool predict_jobs(predicting *p, const grid *all, fault *why) {
-    if (!predicting_begin(p, &view_results, why)) {
-        return false;
-    }
+static void report_jobs(predicting *p, const grid *all, predict_helper *helper) {
     for (size_t i = 0; i < all->count; i++) {
         const job *work = &all->jobs[i];
         const size_t cases = work->stage_count * work->rival_count;
         for (size_t at = 0; at < cases; at++) {
             const double done = ((double)i + (double)at / (double)cases) / (double)all->count;
             if (!predicting_proceed(p, i && !at ? work - 1 : NULL, work, done)) {
-                return true;
+                return;
             }
-            const predicted_case found =
-                forecast(&p->cases, &p->options, work, work->stages[at / work->rival_count],
-                         &work->rivals[at % work->rival_count]);
+            const predicted_case found = helper_forecast(helper, &p->cases, &p->options, work, at);
             output_put(p->now->out, predicted_record(p, &found));
         }
     }
+}
+
+static bool predict_jobs(predicting *p, const grid *all, fault *why) {
+    if (!predicting_begin(p, &view_results, why)) {
+        return false;
+    }
+    predict_helper helper = helper_start(&p->cases, &p->options, all->jobs, all->count);
+    report_jobs(p, all, &helper);
+    helper_stop(&helper);
     return true;
 }
 
