@@ -7,13 +7,14 @@
 
 #if defined(AMX_BACKEND_DRY)
 
-enum { HEIGHT = 2 * TILE_ROWS, STORING_STEPS = 4 };
+enum { HEIGHT = 2 * TILE_ROWS, STORING_STEPS = 2 /* until the upper rows are stored */ };
 
 /* `tops` tiles make a strip's height. The tiles are two sets of sums, two of A, and then B. */
 typedef struct {
     const amx_job *job;
     amx_type type;
     size_t tops, strips;
+    bool spares_first; /* no prefetches in the first strip, which brings B into L1 */
 } roomy;
 
 static int sums_tile(const roomy *k, size_t strip, size_t index) {
@@ -36,22 +37,32 @@ static void load_a(const roomy *k, size_t turn, size_t top) {
     }
 }
 
+static int b_tile(const roomy *k, size_t half) { return (int)(6 * k->tops + half); }
+
+static void load_b(const roomy *k, size_t turn, size_t half) {
+    const amx_job *job = k->job;
+    if (turn < k->strips * job->steps) {
+        tile_load(b_tile(k, half),
+                  (const char *)job->batch->b + turn % job->steps * job->b->group +
+                      half * HALF_BYTES,
+                  STEP_BYTES);
+    }
+}
+
 static void run_step(const roomy *k, size_t strip, size_t step) {
     const size_t turn = strip * k->job->steps + step;
-    const char *b = (const char *)k->job->batch->b + step * k->job->b->group;
     for (size_t half = 0; half < 2; half++) {
-        const int b_tile = (int)(6 * k->tops + half);
-        tile_load(b_tile, b + half * HALF_BYTES, STEP_BYTES);
+        if (half < k->tops) {
+            load_a(k, turn + 1, half);
+        }
         for (size_t top = 0; top < k->tops; top++) {
             const int sums = sums_tile(k, strip, 2 * top + half);
             if (step == 0) {
                 tile_zero(sums);
             }
-            tile_dot(k->type, sums, a_tile(k, turn, top), b_tile);
+            tile_dot(k->type, sums, a_tile(k, turn, top), b_tile(k, half));
         }
-        if (half < k->tops) {
-            load_a(k, turn + 1, half);
-        }
+        load_b(k, turn + 1, half);
     }
 }
 
@@ -85,7 +96,7 @@ static void run_strip(const roomy *k, size_t strip, paced_stream streams[2]) {
     const amx_job *job = k->job;
     for (size_t step = 0; step < job->steps; step++) {
         run_step(k, strip, step);
-        for (paced_stream *s = streams; s < streams + 2; s++) {
+        for (paced_stream *s = streams; (strip > 0 || !k->spares_first) && s < streams + 2; s++) {
             pace_spread(s, (k->strips - strip) * job->steps - step);
             pace_plan(s, 1);
             s->at = pace_fetch(s->at, s->stride);
@@ -109,12 +120,15 @@ static void multiply(const amx_job *job, amx_type type, unsigned options) {
         return;
     }
     const roomy k = {job, type, amx_dry_has(AMX_PROPOSE_MORE_TILES) ? 2 : 1,
-                     divide_up(job->rows, HEIGHT)};
+                     divide_up(job->rows, HEIGHT),
+                     job->rows >= (size_t)8 * HEIGHT && job->next_rows.bytes == 0};
     paced_stream streams[] = {pace_weights(job), pace_rows(job)};
     amx_dry_set_tall(k.tops == 1 ? (1U << 6) - 1 : 0);
     for (size_t top = 0; top < k.tops; top++) {
         load_a(&k, 0, top);
     }
+    load_b(&k, 0, 0);
+    load_b(&k, 0, 1);
     for (size_t strip = 0; strip < k.strips; strip++) {
         run_strip(&k, strip, streams);
     }
