@@ -38,6 +38,10 @@
 #define ALWAYS_INLINE static __attribute__((noinline, unused))
 #define UNROLL_ALL
 #define UNROLL(count)
+#elif defined(__SANITIZE_ADDRESS__) /* every copy of a loop would get its own checks */
+#define ALWAYS_INLINE static inline __attribute__((always_inline))
+#define UNROLL_ALL
+#define UNROLL(count)
 #else
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
 #define UNROLL(count) PRAGMA(GCC unroll count)
