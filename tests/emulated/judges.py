@@ -79,6 +79,11 @@ def explained(output: str) -> Iterator[str]:
         yield "no losses or no remedies"
 
 
+def not_silicon(output: str) -> Iterator[str]:
+    if "figures of silicon" not in output:
+        yield "no word that an emulator's figures are not silicon's"
+
+
 def falls_back(output: str) -> Iterator[str]:
     yield from right_and_untimed(output)
     for context in records(output, "context"):

@@ -62,6 +62,8 @@ def once(build: str) -> Iterator[Step]:
     yield command_step(build, "spr-fp16", "chain", chain, judges.chain_on_amx)
     explain = "explain --rehearse --task mlp,sdpa --format woi4 --threads 2"
     yield command_step(build, "spr-fp16", "explain", explain, judges.explained)
+    calibrate = [f"{build}/amx-mfu", "machine", "--calibrate", "--threads", "1"]
+    yield Step(build, "spr-fp16", "calibration", calibrate, judges.not_silicon, status=2)
 
     step = partial(command_step, build, "avx512")
     small = "--model tiny --task block --layer task --tokens 19 --threads 2"
