@@ -101,6 +101,7 @@ TEST(the_tables_have_every_figure_and_fit_the_page) {
     record_set_text(row, "task", "proj_q");
     record_set_text(row, "layer", "kernel");
     record_set_text(row, "label", "onednn-fused");
+    record_set_text(row, "source", "measured");
     counters_record(&reading, row);
 
     char *written = NULL;
