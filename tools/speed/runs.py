@@ -55,4 +55,6 @@ def measure(threads: str, more_flags: list[str]) -> Iterator[Record]:
     yield {**run(more_flags)[1], "run": "default"}
     for name, flags in RUNS.items():
         for record in run([*flags.split(), "--threads", threads, *more_flags])[0]:
+            if "repro" in record:  # so that it runs in any checkout
+                record["repro"] = "tools/run" + record["repro"][record["repro"].index(" chain ") :]
             yield {**record, "run": name}
