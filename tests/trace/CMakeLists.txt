@@ -9,6 +9,9 @@ amx_mfu_warnings(trace_known_stream)
 
 find_package(Python3 3.9 COMPONENTS Interpreter)
 if(Python3_FOUND)
-    add_test(NAME trace_cache COMMAND Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/test_cache.py")
-    set_tests_properties(trace_cache PROPERTIES LABELS trace)
+    foreach(name cache chain_page)
+        add_test(NAME trace_${name}
+                 COMMAND Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/test_${name}.py")
+        set_tests_properties(trace_${name} PROPERTIES LABELS trace)
+    endforeach()
 endif()
