@@ -9,6 +9,10 @@ file(GLOB vector_sources CONFIGURE_DEPENDS */*.vec.c)
 file(GLOB tile_sources CONFIGURE_DEPENDS */*.tile.c)
 list(REMOVE_ITEM plain_sources ${vector_sources} ${tile_sources})
 
+# At -O3, GCC splits the tile loops on their prefetches' conditions, and spills those.
+set_source_files_properties(${tile_sources} PROPERTIES
+    COMPILE_OPTIONS $<$<C_COMPILER_ID:GNU>:-fno-split-loops>)
+
 function(amx_configure target)
     set_target_properties(${target} PROPERTIES C_STANDARD 11 POSITION_INDEPENDENT_CODE ON)
     target_include_directories(${target} PRIVATE . include)

@@ -105,9 +105,9 @@ static __attribute__((noinline)) void any_plain_rows(const amx_epilogue *e, size
 void BACKEND(amx_epilogue_plain)(const amx_epilogue *e, size_t panel, size_t row, size_t rows,
                                  const char *sums) {
     const amx_output *output = e->output;
-    const bool usual = HAS_TILES && (panel + 1) * PANEL_WIDTH <= e->weights->columns &&
-                       is_plain(&e->to) && output->activation == AMX_ACTIVATION_NONE &&
-                       output->multiply == NULL;
+    const bool usual = (panel + 1) * PANEL_WIDTH <= e->weights->columns && is_plain(&e->to) &&
+                       output->activation == AMX_ACTIVATION_NONE && output->multiply == NULL &&
+                       HAS_TILES;
     if (!usual || !usual_rows(e, (sum_rows){panel, row, rows, sums}, output->residual)) {
         any_plain_rows(e, panel, row, rows, sums);
     }

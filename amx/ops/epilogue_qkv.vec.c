@@ -99,8 +99,9 @@ void BACKEND(amx_epilogue_qkv)(const amx_epilogue *e, size_t panel, size_t row, 
     const size_t keys = weights->heads[PART_Q] * weights->head_panels;
     const size_t values = keys + weights->heads[PART_K] * weights->head_panels;
     const sum_rows part = {panel, row, rows, sums};
-    const bool usual = HAS_TILES && weights->head_dim % PANEL_WIDTH == 0 &&
-                       (row < rope->tokens ? row : row % rope->tokens) + rows <= rope->tokens;
+    const bool usual = weights->head_dim % PANEL_WIDTH == 0 &&
+                       (row < rope->tokens ? row : row % rope->tokens) + rows <= rope->tokens &&
+                       HAS_TILES;
     if (usual && panel >= values) {
         usual_rows(e, part, panel - values, PART_V);
     } else if (usual && rope->cos != NULL && panel >= keys) {
