@@ -18,7 +18,9 @@ class ChainPage(unittest.TestCase):
     def test_all_is_predicted_and_each_case_accounts_for_its_time(self) -> None:
         for row in cli.saved().rows:
             self.assertEqual((row["source"], row["status"]), ("predicted", "ok"), row)
-            stalls = sum(share for name, share in row.items() if name.startswith("stall_"))
+            stalls = sum(
+                row[name] for name in row if name.startswith("stall_") and name != "stall_sites"
+            )
             self.assertAlmostEqual(row["busy"] + stalls, 1, delta=0.01, msg=row)
 
     def test_a_slower_native_misses_its_targets_and_loses(self) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import subprocess
 import sys
 import time
@@ -34,6 +35,13 @@ class RunFailed(Exception):
     pass
 
 
+def portable(record: Record) -> Record:
+    """The record, with a `repro` that runs in any checkout."""
+    if "repro" not in record:
+        return record
+    return {**record, "repro": re.sub(r"^.*/amx-mfu'? ", "tools/run ", record["repro"])}
+
+
 def run(flags: list[str]) -> tuple[list[Record], Record]:
     """The records of one call of tools/run, and what the call took."""
     print("tools/run", *flags, file=sys.stderr)
@@ -55,6 +63,4 @@ def measure(threads: str, more_flags: list[str]) -> Iterator[Record]:
     yield {**run(more_flags)[1], "run": "default"}
     for name, flags in RUNS.items():
         for record in run([*flags.split(), "--threads", threads, *more_flags])[0]:
-            if "repro" in record:  # so that it runs in any checkout
-                record["repro"] = "tools/run" + record["repro"][record["repro"].index(" chain ") :]
-            yield {**record, "run": name}
+            yield {**portable(record), "run": name}

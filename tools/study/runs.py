@@ -8,7 +8,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from speed.runs import Record, RunFailed
+from speed.runs import Record, RunFailed, portable
 
 ROOT = Path(__file__).resolve().parents[2]
 
@@ -24,35 +24,21 @@ _CASES = f"--model llama-3.2-1b --task {','.join(TASKS)} --format {','.join(FORM
 _SQUARE = "--format a8w8 --provider onednn --threads 1"
 
 # A name, which goes into each record as `run`, and a command. The default is 1 core and 60.
+# `report` draws a case's last run, so the source comes before the machine code.
 RUNS = [
+    ("source", f"tools/run predict --machine xeon-8580 {_CASES}"),
     *(("chain", f"{_TRACED} {_CASES} --tokens {tokens}") for tokens in TOKENS),
     ("hot", f"{_TRACED} {_CASES} --provider onednn --layer op --cache hot"),
     ("fused", f"{_TRACED} {_CASES} --provider onednn-fused --layer task"),
     ("regions", f"{_TRACED} {_CASES} --threads 60 --scale region_us=0.2"),
     ("streams", f"{_TRACED} {_CASES} --layer kernel --scale tile_stream_cycles=0.25"),
-    ("source", f"tools/run predict --machine xeon-8580 {_CASES}"),
     *(("square", f"{_TRACED} --m {n} --n {n} --k {n} {_SQUARE}") for n in SQUARES),
 ]
 
-_KEPT = "type model task format tokens m layer provider impl threads cache source status note"
-_LEAST_STALL = 0.0005
-
-
-def shortened(record: Record) -> Record:
-    """A result without what is empty, negligible or follows from the rest, to four digits."""
-    stalls = [
-        name
-        for name, share in record.items()
-        if name.startswith("stall_") and isinstance(share, float) and share >= _LEAST_STALL
-    ]
-    names = [*_KEPT.split(), "seconds", "mfu", "busy", *stalls]
-    kept = {name: record[name] for name in names if record[name] not in (None, "")}
-    return {name: float(f"{x:.4g}") if isinstance(x, float) else x for name, x in kept.items()}
-
 
 def predict() -> Iterator[Record]:
-    """The first run's context, and every run's results."""
-    for index, (name, command) in enumerate(RUNS):
+    """Every run's records."""
+    for name, command in RUNS:
         print(command, file=sys.stderr)
         program, *words = command.split()
         done = subprocess.run(
@@ -61,7 +47,4 @@ def predict() -> Iterator[Record]:
         if done.returncode != 0:
             raise RunFailed(f"{command} failed")
         for record in map(json.loads, done.stdout.splitlines()):
-            if record["type"] == "result":
-                yield {**shortened(record), "run": name}
-            elif index == 0:
-                yield record
+            yield {**portable(record), "run": name}

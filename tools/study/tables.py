@@ -28,7 +28,8 @@ _CAUSES = {
 
 class Results:
     def __init__(self, records: list[Record]) -> None:
-        self.context = next(record for record in records if record["type"] == "context")
+        contexts = (record for record in records if record["type"] == "context")
+        self.context = next(record for record in contexts if record["run"] == "chain")
         self.rows = [record for record in records if record["type"] == "result"]
 
     def cases(self, provider: str, cores: int, layer: str, **more: object) -> list[Record]:
