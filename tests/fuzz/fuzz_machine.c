@@ -26,8 +26,6 @@ const char *const fuzz_pieces[] = {
 };
 size_t fuzz_accepted;
 
-#define require(holds) ((holds) ? (void)0 : abort())
-
 static void run_briefly(const timing_machine *machine) {
     timing_core *core = must(timing_create(machine, (int)machine->cores));
     for (uint64_t step = 0; step < 8; step++) {

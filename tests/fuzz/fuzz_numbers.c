@@ -28,12 +28,6 @@ const char *const fuzz_pieces[] = {
 };
 size_t fuzz_accepted;
 
-static void require(bool holds) {
-    if (!holds) {
-        abort();
-    }
-}
-
 static int ascending(const void *left, const void *right) {
     const long long a = *(const long long *)left, b = *(const long long *)right;
     return (a > b) - (a < b);

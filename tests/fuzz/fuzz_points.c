@@ -27,8 +27,6 @@ const char *const fuzz_pieces[] = {
 };
 size_t fuzz_accepted;
 
-#define require(holds) ((holds) ? (void)0 : abort())
-
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     points table;
     fault why = {""};

@@ -25,12 +25,6 @@ const char *const fuzz_pieces[] = {
 };
 size_t fuzz_accepted;
 
-static void require(bool holds) {
-    if (!holds) {
-        abort();
-    }
-}
-
 static void translate_all(const trace *record) {
     for (size_t i = 0; i < record->site_count; i++) {
         const trace_translation made = trace_translate(&record->sites[i]);

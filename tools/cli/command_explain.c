@@ -32,10 +32,6 @@ static void explain_jobs(explaining *e, const grid *all) {
     }
 }
 
-static void show_progress(void *context, double done, const char *step) {
-    progress_show(&((session *)context)->bar, done, step, stopwatch_now());
-}
-
 static bool measure_jobs(session *now, const grid *all, fault *why) {
     if (now->run.mode == RUN_CHECKED) {
         return refuse(why, "explain times its experiments, and nothing emulated is timed; "
@@ -55,7 +51,7 @@ static bool measure_jobs(session *now, const grid *all, fault *why) {
     if (!now->machine.guest) {
         now->bar = progress_start(stderr, stopwatch_now());
     }
-    now->run.hooks.progress = show_progress;
+    now->run.hooks.progress = session_show_progress;
     explain_jobs(&e, all);
     return true;
 }
@@ -69,7 +65,7 @@ static bool measure(session *now, fault *why) {
 
 static void show_predicting(void *context, double done) {
     session *now = context;
-    show_progress(now, now->run.done + done * now->run.share, now->run.step.text);
+    session_show_progress(now, now->run.done + done * now->run.share, now->run.step.text);
 }
 
 static bool predict(session *now, fault *why) {

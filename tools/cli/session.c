@@ -171,7 +171,7 @@ static void report(void *context, const outcome *results, size_t count) {
     }
 }
 
-static void show_progress(void *context, double done, const char *step) {
+void session_show_progress(void *context, double done, const char *step) {
     progress_show(&((session *)context)->bar, done, step, stopwatch_now());
 }
 
@@ -201,7 +201,7 @@ bool session_run(session *now, const grid *all, bool sections, fault *why) {
         now->bar = progress_start(stderr, stopwatch_now());
     }
     now->run.hooks.report = report;
-    now->run.hooks.progress = show_progress;
+    now->run.hooks.progress = session_show_progress;
     now->run.hooks.proceed = sections ? proceed_by_section : proceed;
     runner_run(&now->run, all->jobs, all->count);
     progress_hide(&now->bar);

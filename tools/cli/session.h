@@ -55,6 +55,9 @@ bool session_open_output(session *now, fault *why);
 /* Opens the output, starts the largest team that --threads names, and reports the context. */
 bool session_begin(session *now, fault *why);
 
+/* The runner's progress hook; `context` is the session. */
+void session_show_progress(void *context, double done, const char *step);
+
 /* Refuses jobs of which memory cannot hold so many cases. */
 bool session_has_memory(const session *now, const grid *all, int cases, fault *why);
 
