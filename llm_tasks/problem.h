@@ -1,6 +1,7 @@
 /* What is measured: a task of a model, in a format and a phase, and its useful FLOPs and bytes. */
 #pragma once
 
+#include "llm_tasks/format.h"
 #include "llm_tasks/model.h"
 
 #include <amx/amx.h>
@@ -26,20 +27,6 @@ const char *llm_phase_name(llm_phase phase);
 const char *llm_layer_name(llm_layer layer);
 /* The task's steps, in a few words. */
 const char *llm_task_summary(llm_task task);
-
-typedef struct {
-    const char *name;
-    const char *summary;
-    amx_format weights;
-    amx_type compute; /* AMX_BF16 or AMX_U8: whose peak it is measured against */
-    size_t group;     /* weights to a scale along k; 0 for none, or one for each channel */
-    bool zero_points;
-    bool by_default; /* one of the four main formats; the others run only when they are named */
-} llm_format;
-
-/* The formats in turn; NULL past the last. */
-const llm_format *llm_format_at(size_t index);
-const llm_format *llm_format_find(const char *name);
 
 typedef struct {
     const llm_model *model; /* NULL for LLM_GEMM */
@@ -89,8 +76,6 @@ enum { LLM_MAX_GEMMS = 7 };
 /* The task's GEMMs with weights, in order, and their number: 0 for sdpa. */
 size_t llm_gemms(const llm_problem *problem, llm_gemm gemms[LLM_MAX_GEMMS]);
 
-/* The scales that each output channel of k weights has: 0 for BF16. */
-size_t llm_scales_per_channel(const llm_format *format, size_t k);
 bool llm_has_bias(const llm_problem *problem, llm_weight weight);
 /* The stored size of a GEMM's weights, with their scales, zero points and bias. */
 uint64_t llm_weight_bytes(const llm_problem *problem, const llm_gemm *gemm);

@@ -23,3 +23,9 @@ target_link_libraries(amx-mfu PRIVATE amx_mfu_tools onednn_compare)
 set_target_properties(amx-mfu PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
 amx_mfu_warnings(amx-mfu)
 add_subdirectory(trace)
+
+# Each of these folders adds its own sources and needs to the targets above.
+file(GLOB parts CONFIGURE_DEPENDS */part.cmake)
+foreach(part IN LISTS parts)
+    include("${part}")
+endforeach()

@@ -31,3 +31,8 @@ endif()
 amx_mfu_fuzz(events tools/machine/counters_events.c tools/report/text.c)
 amx_mfu_fuzz(trace tools/trace/reader.c tools/trace/translate.c tools/report/text.c)
 target_link_libraries(fuzz_trace PRIVATE tracing_host)
+
+file(GLOB more CONFIGURE_DEPENDS *.cmake)
+foreach(file IN LISTS more)
+    include("${file}")
+endforeach()

@@ -56,6 +56,9 @@ static const char *what_if_name_at(size_t index) {
 #define NAME(choices) .kind = TAKES_NAME, .name_at = (choices)
 #define NUMBERS(from, to) .kind = TAKES_NUMBERS, .lowest = (from), .highest = (to)
 
+#define DECLARE(...) __VA_ARGS__;
+#include "tools/cli/tables.def"
+
 static const flag_info flags[FLAG_COUNT] = {
     [FLAG_TARGET] = {"--machine", "NAME|FILE", "A built-in machine, or a file that describes one",
                      .kind = TAKES_WORD},
@@ -76,7 +79,7 @@ static const flag_info flags[FLAG_COUNT] = {
     [FLAG_CALIBRATE] = {"--calibrate", "",
                         "Measure this Xeon, and print its machine file for predict",
                         .kind = TAKES_NOTHING},
-    [FLAG_MODEL] = {"--model", "NAMES", "Models", NAMES(model_at)},
+    [FLAG_MODEL] = {"--model", "NAMES", "Models", NAMES(model_at) MODEL_LEARNS},
     [FLAG_TASK] = {"--task", "NAMES", "Tasks", NAMES(task_at)},
     [FLAG_PHASE] = {"--phase", "NAMES", "Phases", NAMES(phase_at)},
     [FLAG_TOKENS] = {"--tokens", "NUMBERS", "New tokens in prefill; decode always takes one",
@@ -90,7 +93,7 @@ static const flag_info flags[FLAG_COUNT] = {
     [FLAG_FORMAT] = {"--format", "NAMES", "Formats", NAMES(format_at)},
     [FLAG_LAYER] = {"--layer", "NAMES", "Layers", NAMES(layer_at)},
     [FLAG_PROVIDER] = {"--provider", "NAMES", "Providers; name one twice to see the noise",
-                       NAMES(provider_name_at)},
+                       NAMES(provider_name_at) PROVIDER_LEARNS},
     [FLAG_KERNEL] = {"--kernel", "NAMES", "Variants that `amx-mfu kernels` lists, default or all",
                      NAMES(kernel_at)},
     [FLAG_SET] = {"--set", "NAME=NUMBERS", "A kernel parameter that `amx-mfu kernels` lists",
@@ -129,6 +132,16 @@ static const flag_info flags[FLAG_COUNT] = {
     [FLAG_FIGURE] = {"--figure", "NAME",
                      "Write one figure to standard output as SVG; `list` names them",
                      .kind = TAKES_WORD},
+#define FLAG(id, ...) [FLAG_##id] = {__VA_ARGS__},
+#include "tools/cli/tables.def"
 };
 
 const flag_info *flag_info_of(flag which) { return &flags[which]; }
+
+flag_set flags_with_companions(flag_set some) {
+    flag_set all = some;
+    for (flag which = 0; which < FLAG_COUNT; which++) {
+        all |= flags[which].goes_with & some ? FLAG_BIT(which) : 0;
+    }
+    return all;
+}

@@ -1,6 +1,8 @@
 /* Every flag of every command. */
 #pragma once
 
+#include "tools/report/text.h"
+
 #include <stddef.h>
 #include <stdint.h>
 
@@ -46,10 +48,12 @@ typedef enum {
     FLAG_CAUSES_ONLY,
     FLAG_HTML,
     FLAG_FIGURE,
+#define FLAG(id, ...) FLAG_##id,
+#include "tools/cli/tables.def"
     FLAG_COUNT,
 } flag;
 
-typedef uint64_t flag_set;
+__extension__ typedef unsigned __int128 flag_set;
 #define FLAG_BIT(which) ((flag_set)1 << (which))
 /* From `first` to `last`, both included. */
 #define FLAG_RANGE(first, last) (FLAG_BIT((last) + 1) - FLAG_BIT(first))
@@ -75,15 +79,24 @@ typedef enum {
     TAKES_EVENTS,
 } flag_kind;
 
+typedef enum { LEARNED, NOT_A_CHOICE, REFUSED } learning;
+
 typedef struct {
     const char *name, *value, *help;
     flag_kind kind;
     const char *(*name_at)(size_t index); /* the choices in turn; NULL past the last */
     long long lowest, highest;
-    const char *bare; /* its value where it is given none; NULL if it needs one */
+    const char *bare;   /* its value where it is given none; NULL if it needs one */
+    flag_set goes_with; /* a command that takes one of these takes this flag too */
+    /* May be NULL. Tries a word that is none of the choices, such as a path: LEARNED makes it one.
+     */
+    learning (*learn)(const char *word, size_t *index, fault *why);
 } flag_info;
 
 const flag_info *flag_info_of(flag which);
+
+/* The flags, and those that go with them. */
+flag_set flags_with_companions(flag_set some);
 
 /* The values of some choices. Those of --kernel go on with the variants in turn. */
 enum { KERNEL_DEFAULT, KERNEL_ALL, KERNEL_FIRST_VARIANT };

@@ -10,7 +10,7 @@ static void show_entry(const char *term, const char *meaning) {
 static void show_flags(const command *topic) {
     for (flag which = 0; which < FLAG_COUNT; which++) {
         const flag_info *info = flag_info_of(which);
-        if (!(topic->flags & FLAG_BIT(which))) {
+        if (!(flags_with_companions(topic->flags) & FLAG_BIT(which))) {
             continue;
         }
         text meaning = {0};

@@ -3,6 +3,9 @@
 #include "onednn_compare/providers.h"
 #include "tools/report/text.h"
 
+#define DECLARE(...) __VA_ARGS__;
+#include "tools/cli/tables.def"
+
 static const struct {
     const llm_provider *provider;
     const char *(*warning)(void);
@@ -10,6 +13,8 @@ static const struct {
     {&llm_native_provider, NULL},
     {&onednn_provider, onednn_warning},
     {&onednn_fused_provider, onednn_warning},
+#define PROVIDER(provider, warning) {&(provider), warning},
+#include "tools/cli/tables.def"
 };
 
 const llm_provider *provider_at(size_t index) {

@@ -38,6 +38,19 @@ static bool add_name(flag which, const char *at, size_t length, numbers *list, f
     if (found) {
         return true;
     }
+    if (info->learn) {
+        text word = {0};
+        text_add(&word, "%.*s", (int)length, at);
+        size_t index;
+        const learning outcome = info->learn(text_of(&word), &index, why);
+        text_free(&word);
+        if (outcome == LEARNED) {
+            numbers_add(list, (long long)index);
+        }
+        if (outcome != NOT_A_CHOICE) {
+            return outcome == LEARNED;
+        }
+    }
     text choices = {0};
     request_add_choices(&choices, which);
     return refuse_name(why, label_of("%s: unknown name", info->name).text, at, length, &choices);
@@ -128,7 +141,7 @@ static bool find_flag(const char *command, flag_set allowed, const char *word, f
     *joined = word[length] ? word + length + (word[length] == '=') : NULL;
     text choices = {0};
     for (*which = 0; *which < FLAG_COUNT; ++*which) {
-        if (allowed & FLAG_BIT(*which)) {
+        if (flags_with_companions(allowed) & FLAG_BIT(*which)) {
             if (spells(word, length, flag_info_of(*which)->name)) {
                 text_free(&choices);
                 return true;
@@ -142,7 +155,7 @@ static bool find_flag(const char *command, flag_set allowed, const char *word, f
 bool request_parse(request *asked, const char *command, flag_set allowed, char *const *words,
                    fault *why) {
     while (*words) {
-        if (asked->takes_files && **words != '-') {
+        if (asked->takes_files && (**words != '-' || !(*words)[1])) {
             asked->files = must_grow(asked->files, asked->file_count, sizeof *asked->files);
             asked->files[asked->file_count++] = *words++;
             continue;
