@@ -38,7 +38,7 @@ static void make_rope_tables(builder *b) {
     float *cosines = llm_arena_take(&b->arena, positions * half * sizeof(float));
     float *sines = llm_arena_take(&b->arena, positions * half * sizeof(float));
     for (size_t i = 0; cosines && sines && !b->dry && i < half; i++) {
-        double frequency = pow(problem->model->rope_theta, -(double)i / (double)half);
+        double frequency = llm_rope_frequency(problem->model, i);
         for (size_t p = 0; p < positions; p++) {
             cosines[p * half + i] = (float)cos((double)p * frequency);
             sines[p * half + i] = (float)sin((double)p * frequency);

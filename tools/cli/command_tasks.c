@@ -5,7 +5,7 @@
 static record *model_record(const llm_model *model) {
     record *out = record_new("model");
     record_set_text(out, "model", model->name);
-    record_set_text(out, "kind", model->kind);
+    record_set_text(out, "kind", llm_kind_name(llm_kind_of(model)));
     record_set_count(out, "layers", model->layers);
     record_set_count(out, "hidden", model->hidden);
     record_set_count(out, "heads", model->heads);
