@@ -46,6 +46,7 @@ typedef struct {
     const char *name;
     const char *summary;
     bool has_variants; /* takes llm_setup's kernel and params */
+    bool foreign;      /* a user's code, which may crash or hang: it runs in a child process */
     const char *(*version)(void);
 
     /* An upper estimate of the memory that `prepare` takes. */

@@ -18,9 +18,13 @@ static const struct {
 };
 
 const llm_provider *provider_at(size_t index) {
-    return index < COUNT_OF(providers) ? providers[index].provider : NULL;
+    return index < COUNT_OF(providers) ? providers[index].provider
+                                       : provider_loaded_at(index - COUNT_OF(providers));
 }
 
 const char *provider_warning(size_t index) {
+    if (index >= COUNT_OF(providers)) {
+        return provider_loaded_warning(index - COUNT_OF(providers));
+    }
     return providers[index].warning ? providers[index].warning() : NULL;
 }
