@@ -26,18 +26,25 @@ def line(*cells: str) -> str:
     return f"| {' | '.join(cells)} |"
 
 
+def describe(context: Record) -> str:
+    """The machine, the build and the day."""
+    design = f" ({context['core_design']})" if context["core_design"] else ""
+    return (
+        f"{context['cpu']}{design}, {context['cores']} cores"
+        f"{', in a virtual machine' if context['virtual_machine'] else ''}; "
+        f"amx-mfu {context['commit']}, {context['compiler']}; "
+        f"{context['peers'].split(',')[0]}; {context['date'][:10]}"
+    )
+
+
 def head(records: list[Record], results: list[Record]) -> list[str]:
     context = next(record for record in records if record["type"] == "context")
     costs = {record["run"]: record for record in records if record["type"] == "cost"}
-    design = f" ({context['core_design']})" if context["core_design"] else ""
     return [
         f"# Measured on {context['isa']}",
         "",
         f"`tools/targets` wrote this page; [README.md](README.md) says how to read it. "
-        f"{context['cpu']}{design}, {context['cores']} cores"
-        f"{', in a virtual machine' if context['virtual_machine'] else ''}; "
-        f"{results[0]['model']}; amx-mfu {context['commit']}, {context['compiler']}; "
-        f"{context['peers'].split(',')[0]}; {context['date'][:10]}. Of {len(results)} results, "
+        f"{describe(context)}; {results[0]['model']}. Of {len(results)} results, "
         f"{sum(bool(row['contended']) for row in results)} were contended and "
         f"{sum(bool(row['noisy']) for row in results)} noisy.",
         "",
