@@ -145,8 +145,7 @@ static void end_step(const native_case *c, const amx_team *team, llm_step step) 
     llm_lap(team == NULL || team->index == 0 ? c->laps : NULL, step);
 }
 
-/* With no team, each operator opens its own region, as when a framework calls it. */
-static amx_status run_operators(const native_case *c, const amx_team *team) {
+amx_status native_run(const native_case *c, const amx_team *team) {
     for (size_t i = 0; i <= c->matmul_count; i++) {
         if (c->attention != NULL && i == c->before) {
             amx_output output = c->attention_output;
@@ -170,7 +169,9 @@ static amx_status run_operators(const native_case *c, const amx_team *team) {
     if (c->mlp == NULL) {
         return AMX_OK;
     }
-    amx_team_barrier(c->matmul_count > 0 ? team : NULL);
+    if (c->matmul_count > 0) {
+        end_step(c, team, LLM_STEP_MATMUL);
+    }
     const amx_input *input = c->mlp_input.data != NULL ? &c->mlp_input : NULL;
     return amx_mlp_run(c->mlp, input, &c->mlp_weights, &c->mlp_output, team);
 }
@@ -183,7 +184,7 @@ typedef struct {
 
 static void run_member(void *argument, const amx_team *team) {
     shared_run *all = argument;
-    amx_status mine = run_operators(all->c, team);
+    amx_status mine = native_run(all->c, team);
     if (mine != AMX_OK) {
 #pragma omp critical
         all->status = explain(mine, all->info);
@@ -192,7 +193,7 @@ static void run_member(void *argument, const amx_team *team) {
 
 static llm_status run_case(const native_case *c, llm_case_info *info) {
     if (c->data->problem.task != LLM_BLOCK || !amx_engine_get(c->engine, "fuse_region", 1)) {
-        return explain(run_operators(c, NULL), info);
+        return explain(native_run(c, NULL), info);
     }
     shared_run all = {c, info, LLM_OK};
     amx_status status = amx_engine_parallel(c->engine, run_member, &all);

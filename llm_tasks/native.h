@@ -59,6 +59,8 @@ typedef struct native_case {
 /* These fill in a case that has its engine. */
 amx_status native_prepare_products(native_case *c);
 amx_status native_prepare_task(native_case *c);
+/* With no team, each operator opens its own region, as when a framework calls it. */
+amx_status native_run(const native_case *c, const amx_team *team);
 /* Makes `less` a copy of the case that leaves out these LLM_WORK_ bits. */
 amx_status native_trim(native_case *c, unsigned without, native_case *less);
 
