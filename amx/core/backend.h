@@ -17,6 +17,8 @@ typedef void amx_body(void *call, const amx_team *team);
     X(rope)         /* amx_rows_call */                                                            \
     X(combine)      /* amx_rows_call */                                                            \
     X(dequantize)   /* amx_rows_call */                                                            \
+    X(scan)         /* amx_scan_call */                                                            \
+    X(convolve)     /* amx_conv_call */                                                            \
     X(write_cache)  /* amx_rows_call */
 
 typedef struct amx_backend {

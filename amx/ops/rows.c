@@ -33,8 +33,8 @@ static amx_status check_shape(const char *name, const amx_matrix *matrix, size_t
     return AMX_OK;
 }
 
-static amx_status check_like(const char *name, const amx_matrix *matrix, const amx_matrix *like,
-                             amx_matrix *checked) {
+amx_status amx_check_like(const char *name, const amx_matrix *matrix, const amx_matrix *like,
+                          amx_matrix *checked) {
     AMX_TRY(amx_check_matrix(name, matrix, checked));
     return check_shape(name, checked, like->rows, like->columns);
 }
@@ -101,7 +101,7 @@ amx_status amx_rows_rope(const amx_engine *engine, const amx_matrix *in, const a
     amx_rows_call call = {0};
     AMX_TRY(check_engine(engine));
     AMX_TRY(amx_check_matrix("the input", in, &call.in));
-    AMX_TRY(check_like("the output", out, in, &call.out));
+    AMX_TRY(amx_check_like("the output", out, in, &call.out));
     if (rope == NULL || rope->cos == NULL || rope->sin == NULL) {
         return amx_refuse("RoPE needs its tables");
     }
@@ -121,12 +121,12 @@ amx_status amx_rows_combine(const amx_engine *engine, const amx_matrix *in,
     AMX_TRY(check_engine(engine));
     AMX_TRY(amx_check_activation(activation));
     AMX_TRY(amx_check_matrix("the input", in, &call.in));
-    AMX_TRY(check_like("the output", out, in, &call.out));
+    AMX_TRY(amx_check_like("the output", out, in, &call.out));
     if (multiply != NULL) {
-        AMX_TRY(check_like("the factor", multiply, in, &call.multiply));
+        AMX_TRY(amx_check_like("the factor", multiply, in, &call.multiply));
     }
     if (add != NULL) {
-        AMX_TRY(check_like("the addend", add, in, &call.add));
+        AMX_TRY(amx_check_like("the addend", add, in, &call.add));
     }
     return run(engine, engine->backend->combine, &call, team);
 }

@@ -19,6 +19,9 @@ typedef struct {
 
 /* Copies a float matrix with its stride filled in, if it is sound. */
 amx_status amx_check_matrix(const char *name, const amx_matrix *matrix, amx_matrix *checked);
+/* The same, if it also has the shape of `like`. */
+amx_status amx_check_like(const char *name, const amx_matrix *matrix, const amx_matrix *like,
+                          amx_matrix *checked);
 amx_status amx_check_activation(amx_activation activation);
 
 static inline char *amx_matrix_row(const amx_matrix *matrix, size_t row) {

@@ -10,4 +10,5 @@
 #include <amx/matmul.h>
 #include <amx/mlp.h>
 #include <amx/rows.h>
+#include <amx/scan.h>
 #include <amx/weights.h>
