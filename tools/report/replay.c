@@ -130,6 +130,8 @@ static const showing as_what_if = {&view_what_if, LIST("result", "what_if"),
 static const showing as_explained = {
     &view_explained, LIST("result", "loss", "roof", "remedy", "op_time"), LIST(NULL)};
 static const showing as_check = {&view_check, LIST("result", "hazard"), LIST(NULL)};
+static const showing as_imported = {&view_imported, LIST("import", "op_time", "result"),
+                                    LIST("file")};
 static const showing as_machine = {&view_machine, LIST("peak"), LIST(NULL)};
 /* These commands write no context, so their records can follow any run's. */
 static const showing listings[] = {
@@ -160,6 +162,9 @@ static const showing *showing_of(record *context, record *const *items, size_t c
     const bool has_results = has_type(items, count, "result");
     if (record_is(context, "command", "check")) {
         return &as_check;
+    }
+    if (record_is(context, "command", "import") || has_type(items, count, "import")) {
+        return &as_imported;
     }
     if (has_results &&
         (record_is(context, "command", "explain") || has_type(items, count, "loss"))) {

@@ -19,6 +19,8 @@ extern const view view_explained;
 extern const view view_against;
 /* `what_if` records of one model, phase and format. */
 extern const view view_what_if;
+/* One log's `import`, `op_time` and `result` records; or the measured results of its shapes. */
+extern const view view_imported;
 /* `validation` records, then their `validation_summary` records. */
 extern const view view_validation;
 
