@@ -110,7 +110,7 @@ static void take(void *context, const line_piece *piece) {
     all->line += piece->first;
     all->number = piece->number;
     find_objects(all, piece);
-    const bool is_bracket = piece->length == 1 && strchr("[]", *piece->text);
+    const bool is_bracket = !all->length && piece->length == 1 && strchr("[]", *piece->text);
     if (!piece->last || (piece->length < SHORTEST_LINE && !is_bracket)) {
         return;
     }

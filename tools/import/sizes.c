@@ -73,7 +73,7 @@ static work_sizes size_layer(const log_work *work, const log_pass *pass) {
         weights |= strcmp(work->name, roles[i].role) == 0 ? roles[i].weights : 0;
     }
     if (!weights) {
-        return unknown("its name is not that of a part of a decoder, such as q_proj");
+        return unknown("a layer's name is not that of a part of a decoder, such as q_proj");
     }
     /* As it is exported, a model gives every token's logits. */
     const bool is_head = weights == W(HEAD);
@@ -106,7 +106,7 @@ work_sizes sizes_of_work(const log_work *work, const log_pass *pass) {
         return (work_sizes){.flops = work_flops(work), .m = work->m, .n = work->n, .k = work->k};
     }
     if (work->kind != WORK_MODEL && !*work->name) {
-        return unknown("its sizes are set at run time, or cannot be read");
+        return unknown("a shape is set at run time, or cannot be read");
     }
     if (!pass->model) {
         return unknown(work->kind == WORK_MODEL

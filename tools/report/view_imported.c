@@ -111,7 +111,8 @@ static void show_shapes(page *out, record *const *rows, size_t count) {
         table_add(&grid, isfinite(rate) ? label_of("%.1f", rate).text : "");
         table_add(&grid, percent_of(row, "mfu").text);
         const bool names_op = whole || strcmp(op, "convolution") == 0 || !*record_text(row, "impl");
-        table_add(&grid, label_of("%s%s%s", names_op ? op : "", names_op ? " " : "",
+        table_add(&grid, label_of("%s%s%s", names_op ? op : "",
+                                  names_op && *record_text(row, "impl") ? " " : "",
                                   record_text(row, "impl"))
                              .text);
     }
@@ -146,7 +147,7 @@ static void show_warnings(page *out, record *log, record *const *rows, size_t co
         at += length + strspn(at + length, "; ");
     }
     if (notes.length) {
-        page_line(out, "Rows", "%s", text_of(&notes));
+        page_line(out, "Note", "%s", text_of(&notes));
     }
     text_free(&notes);
 }
