@@ -3,7 +3,10 @@
 #include "tools/report/text.h"
 
 #include <amx/model.h>
+#include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
 
 static void read_wrong(void *prepared, size_t index, const llm_output *output) {
     llm_native_provider.read(prepared, index, output);
@@ -37,9 +40,31 @@ static llm_status prepare_overrunning(const llm_data *data, llm_layer layer, con
     return llm_native_provider.prepare(data, layer, setup, info, prepared);
 }
 
+/* Goes wrong as FAULT says, from its call number FAULT_AFTER on. */
+static llm_status run_foreign(void *prepared, llm_case_info *info) {
+    static long calls;
+    const char *how = getenv("FAULT"), *after = getenv("FAULT_AFTER");
+    if (!how || calls++ < (after ? strtol(after, NULL, 10) : 0)) {
+        return llm_native_provider.run(prepared, info);
+    }
+    if (strcmp(how, "hazard") == 0) {
+        return run_with_hazard(prepared, info);
+    }
+    if (strcmp(how, "exit") == 0) {
+        puts("last words");
+        exit(0);
+    }
+    while (strcmp(how, "hang") == 0) {
+        pause();
+    }
+    signal(SIGSEGV, SIG_DFL); /* past a sanitizer */
+    raise(strcmp(how, "kill") == 0 ? SIGKILL : SIGSEGV);
+    return LLM_FAILED;
+}
+
 const llm_provider *provider_at(size_t index) {
-    static const char *const names[] = {"native", "wrong",       "failing",
-                                        "hazard", "unsupported", "overrunning"};
+    static const char *const names[] = {"native",      "wrong",       "failing", "hazard",
+                                        "unsupported", "overrunning", "foreign"};
     static llm_provider providers[COUNT_OF(names)];
     if (!providers->name) {
         for (size_t i = 0; i < COUNT_OF(names); i++) {
@@ -52,6 +77,8 @@ const llm_provider *provider_at(size_t index) {
         providers[3].run = run_with_hazard;
         providers[4].prepare = prepare_unsupported;
         providers[5].prepare = prepare_overrunning;
+        providers[6].run = run_foreign;
+        providers[6].foreign = true;
     }
     return index < COUNT_OF(names) ? &providers[index] : NULL;
 }

@@ -2,15 +2,11 @@
 
 #include "tools/cli/records.h"
 #include "tools/hazards/hazards.h"
+#include "tools/isolate/isolate.h"
 
 #include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
-
-typedef struct {
-    hazard_finding first; /* with the count of all; its file's name went with its report */
-    text file, kernels, repro;
-} sighting;
 
 static const int crashes[] = {SIGSEGV, SIGBUS, SIGILL};
 
@@ -18,8 +14,7 @@ static const int crashes[] = {SIGSEGV, SIGBUS, SIGILL};
 static struct {
     char last_words[2048];
     struct sigaction before[COUNT_OF(crashes)];
-    sighting *sightings;
-    size_t count;
+    record_list hazards;
 } watch;
 
 static void on_crash(int number) {
@@ -31,13 +26,16 @@ static void on_crash(int number) {
     _exit(EXIT_FAILURE);
 }
 
+/* A child leaves them to its parent, which goes on with the other cases. */
+static size_t crashes_caught(void) { return isolate_is_child() ? 0 : COUNT_OF(crashes); }
+
 static void before_check(void *context, const outcome *result) {
     const session *now = context;
     text repro = repro_command(now, result);
     snprintf(watch.last_words, sizeof watch.last_words, "%s\n", text_of(&repro));
     text_free(&repro);
     const struct sigaction action = {.sa_handler = on_crash};
-    for (size_t i = 0; i < COUNT_OF(crashes); i++) {
+    for (size_t i = 0; i < crashes_caught(); i++) {
         sigaction(crashes[i], &action, &watch.before[i]);
     }
     if (now->run.isa == AMX_ISA_MODEL) {
@@ -54,29 +52,48 @@ static const char *short_path(const char *file) {
     return found;
 }
 
-static void keep(const session *now, const outcome *result, const hazard_finding *finding) {
-    size_t at = 0;
-    for (; at < watch.count; at++) {
-        const hazard_finding *known = &watch.sightings[at].first;
-        if (known->kind == finding->kind && known->site.line == finding->site.line &&
-            strcmp(text_of(&watch.sightings[at].file), finding->site.file) == 0) {
-            watch.sightings[at].first.count += finding->count;
-            break;
+/* Takes the record. One hazard at one line has one record, with the count of all its sightings. */
+static void keep(session *now, record *seen) {
+    (void)now;
+    for (size_t i = 0; i < watch.hazards.count; i++) {
+        record *known = watch.hazards.items[i];
+        if (record_same(known, seen, "line") && record_same(known, seen, "hazard") &&
+            record_same(known, seen, "file")) {
+            text kernels = {0};
+            text_add(&kernels, "%s", record_text(known, "kernels"));
+            text_items_once(&kernels, ", ", record_text(seen, "kernels"));
+            record_set_text(known, "kernels", text_of(&kernels));
+            record_set_count(
+                known, "count",
+                (uint64_t)(record_number(known, "count") + record_number(seen, "count")));
+            text_free(&kernels);
+            record_drop(seen);
+            return;
         }
     }
-    if (at == watch.count) {
-        watch.sightings = must_grow(watch.sightings, watch.count, sizeof(sighting));
-        watch.sightings[watch.count++] =
-            (sighting){.first = *finding, .repro = repro_command(now, result)};
-        text_add(&watch.sightings[at].file, "%s", finding->site.file);
-    }
-    const char *kernel = result->who->kernel;
-    text_items_once(&watch.sightings[at].kernels, ", ", kernel ? kernel : "default");
+    record_list_add(&watch.hazards, seen);
+}
+
+static record *hazard_record(const session *now, const outcome *result,
+                             const hazard_finding *finding) {
+    record *out = record_new("hazard");
+    text repro = repro_command(now, result);
+    record_set_text(out, "hazard", hazard_name(finding->kind));
+    record_set_text(out, "severity", finding->is_error ? "error" : "warning");
+    record_set_text(out, "file", short_path(finding->site.file));
+    record_set_count(out, "line", (unsigned)finding->site.line);
+    record_set_text(out, "cause", finding->cause);
+    record_set_text(out, "cost", finding->cost);
+    record_set_count(out, "count", finding->count);
+    record_set_text(out, "kernels", result->who->kernel ? result->who->kernel : "default");
+    record_set_text(out, "repro", text_of(&repro));
+    text_free(&repro);
+    return out;
 }
 
 static void after_check(void *context, outcome *result) {
-    const session *now = context;
-    for (size_t i = 0; i < COUNT_OF(crashes); i++) {
+    session *now = context;
+    for (size_t i = 0; i < crashes_caught(); i++) {
         sigaction(crashes[i], &watch.before[i], NULL);
     }
     if (now->run.isa != AMX_ISA_MODEL) {
@@ -85,7 +102,7 @@ static void after_check(void *context, outcome *result) {
     hazard_report report = hazards_stop();
     for (size_t i = 0; i < report.count; i++) {
         const hazard_finding *finding = &report.findings[i];
-        keep(now, result, finding);
+        keep(now, hazard_record(now, result, finding));
         if (finding->is_error) {
             outcome_mark(result, CASE_WRONG,
                          label_of("hazard %s at %s:%d", hazard_name(finding->kind),
@@ -102,33 +119,13 @@ static void after_check(void *context, outcome *result) {
 void check_watch_start(session *now) {
     now->run.hooks.before_check = before_check;
     now->run.hooks.after_check = after_check;
-}
-
-static record *hazard_record(const sighting *seen) {
-    const hazard_finding *finding = &seen->first;
-    record *out = record_new("hazard");
-    record_set_text(out, "hazard", hazard_name(finding->kind));
-    record_set_text(out, "severity", finding->is_error ? "error" : "warning");
-    record_set_text(out, "file", short_path(text_of(&seen->file)));
-    record_set_count(out, "line", (unsigned)finding->site.line);
-    record_set_text(out, "cause", finding->cause);
-    record_set_text(out, "cost", finding->cost);
-    record_set_count(out, "count", finding->count);
-    record_set_text(out, "kernels", text_of(&seen->kernels));
-    record_set_text(out, "repro", text_of(&seen->repro));
-    return out;
+    now->findings.put = check_watch_stop;
+    now->findings.take = keep;
 }
 
 void check_watch_stop(session *now) {
-    for (size_t i = 0; i < watch.count; i++) {
-        if (now->out) {
-            output_put(now->out, hazard_record(&watch.sightings[i]));
-        }
-        text_free(&watch.sightings[i].file);
-        text_free(&watch.sightings[i].kernels);
-        text_free(&watch.sightings[i].repro);
+    for (size_t i = 0; now->out && i < watch.hazards.count; i++) {
+        output_put(now->out, record_keep(watch.hazards.items[i]));
     }
-    free(watch.sightings);
-    watch.sightings = NULL;
-    watch.count = 0;
+    record_list_free(&watch.hazards);
 }

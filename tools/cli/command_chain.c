@@ -38,7 +38,7 @@ const command command_chain = {
                 "--full --out results.jsonl\n"
                 "--isa model --model tiny --tokens 32",
     .flags = FLAGS_OF_TASKS | FLAGS_OF_CASES | FLAGS_OF_MACHINE | FLAGS_OF_TIMING |
-             FLAGS_OF_PROFILING | FLAGS_OF_OUTPUT | FLAG_BIT(FLAG_FULL),
+             FLAGS_OF_PROFILING | FLAGS_OF_OUTPUT | FLAGS_OF_ISOLATION | FLAG_BIT(FLAG_FULL),
     .layout = &view_results,
     .run = run,
 };

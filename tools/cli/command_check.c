@@ -25,7 +25,8 @@ const command command_check = {
                 "--isa model\n"
                 "--isa model --kernel amx-2x2 --format bf16 --m 1-33 --n 17 --k 31,33\n"
                 "--provider onednn --task sdpa --seed 7",
-    .flags = FLAGS_OF_TASKS | FLAGS_OF_SHAPES | FLAGS_OF_CASES | FLAGS_OF_MACHINE | FLAGS_OF_OUTPUT,
+    .flags = FLAGS_OF_TASKS | FLAGS_OF_SHAPES | FLAGS_OF_CASES | FLAGS_OF_MACHINE |
+             FLAGS_OF_OUTPUT | FLAGS_OF_ISOLATION,
     .layout = &view_check,
     .run = run,
 };

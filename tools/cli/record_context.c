@@ -163,3 +163,13 @@ record *context_record(session *now) {
     text_free(&warnings);
     return out;
 }
+
+roof_reading context_roofs(record *context) {
+    roof_reading roofs = roofs_unknown();
+    for (unit_kind kind = 0; kind < UNIT_KINDS; kind++) {
+        roofs.unit[kind].rate =
+            1e9 * record_number(context, label_of("%s_peak_gflops", unit_name(kind)).text);
+    }
+    roofs.bandwidth = 1e9 * record_number(context, "bandwidth_gbs");
+    return roofs;
+}

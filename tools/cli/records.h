@@ -9,6 +9,9 @@ record *context_begin(const session *now, const char *source);
 /* The build, the machine, and the placement that the current team obtained. */
 record *context_record(session *now);
 
+/* The peaks and the bandwidth that a context gives. */
+roof_reading context_roofs(record *context);
+
 /* The case's team must be the current one. */
 record *result_record(const session *now, const outcome *result);
 

@@ -97,14 +97,13 @@ static bool add_setting(request *asked, const char *words, fault *why) {
                          param->highest, &asked->settings[at].values, why);
 }
 
-static bool read_seconds(const char *words, double *seconds, fault *why) {
+static bool read_seconds(const char *name, const char *words, double *seconds, fault *why) {
     enum { MOST_SECONDS = 86400 };
     char *end;
     *seconds = strtod(words, &end);
     if (end == words || *end || !(*seconds > 0 && *seconds <= MOST_SECONDS)) {
-        return refuse(why,
-                      "--time: cannot use '%.60s'; give seconds above 0 and up to %d, as in 0.5",
-                      words, MOST_SECONDS);
+        return refuse(why, "%s: cannot use '%.60s'; give seconds above 0 and up to %d, as in 0.5",
+                      name, words, MOST_SECONDS);
     }
     return true;
 }
@@ -129,7 +128,8 @@ static bool read_value(request *asked, flag which, const char *words, fault *why
     case TAKES_EVENTS:
         return counter_list_parse(words, &asked->events, why);
     default:
-        return which != FLAG_TIME || read_seconds(words, &asked->seconds, why);
+        return (which != FLAG_TIME || read_seconds(info->name, words, &asked->seconds, why)) &&
+               (which != FLAG_TIMEOUT || read_seconds(info->name, words, &asked->timeout, why));
     }
 }
 

@@ -17,7 +17,7 @@ typedef struct {
     setting settings[MOST_PARAMS];
     size_t setting_count;
     counter_list events;
-    double seconds;
+    double seconds, timeout;
     bool takes_files; /* set before it is read: a word that is no flag then names a file */
     const char **files;
     size_t file_count;

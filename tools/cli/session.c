@@ -4,6 +4,7 @@
 #include "tools/cli/providers.h"
 #include "tools/cli/records.h"
 #include "tools/html/html.h"
+#include "tools/isolate/isolate.h"
 #include "tools/machine/stopwatch.h"
 #include "tools/machine/threads.h"
 
@@ -117,6 +118,15 @@ bool session_is_timed(const session *now) {
     return now->run.mode == RUN_TIMED || (now->run.mode == RUN_PROFILED && !now->emulated);
 }
 
+void session_warn(const session *now, record *context) {
+    if (*record_text(context, "warnings")) {
+        say("note: %s", record_text(context, "warnings"));
+    }
+    if ((now->doing->flags & FLAG_BIT(FLAG_COUNTERS)) && *record_text(context, "counters_reason")) {
+        say("note: %s", record_text(context, "counters_reason"));
+    }
+}
+
 bool session_begin(session *now, fault *why) {
     if (session_is_timed(now)) {
         threads_restart_bound(&now->machine.where, most_threads(now), now->argv);
@@ -126,12 +136,7 @@ bool session_begin(session *now, fault *why) {
     }
     runner_use_threads(&now->run, most_threads(now));
     record *context = context_record(now);
-    if (*record_text(context, "warnings")) {
-        say("note: %s", record_text(context, "warnings"));
-    }
-    if ((now->doing->flags & FLAG_BIT(FLAG_COUNTERS)) && *record_text(context, "counters_reason")) {
-        say("note: %s", record_text(context, "counters_reason"));
-    }
+    session_warn(now, context);
     output_put(now->out, context);
     return true;
 }
@@ -191,18 +196,65 @@ static bool proceed_by_section(void *context, const job *next) {
     return proceed(context, next);
 }
 
-bool session_run(session *now, const grid *all, bool sections, fault *why) {
-    if (!profiling_accepts(now, all, why) || !session_has_memory(now, all, 1, why) ||
-        !session_begin(now, why)) {
-        return false;
+static bool needs_child(const session *now, const grid *all) {
+    bool foreign = false;
+    for (const job *work = all->jobs; work < all->jobs + all->count; work++) {
+        for (size_t i = 0; i < work->rival_count; i++) {
+            foreign |= work->rivals[i].provider->foreign;
+        }
     }
+    /* A profiler watches one process. */
+    const bool watched = now->asked.word[FLAG_IN_PROCESS] || now->run.mode == RUN_PROFILED;
+    return now->asked.word[FLAG_TIMEOUT] || (foreign && !watched);
+}
+
+static void start_bar(session *now, const grid *all) {
     warn_if_slow(now, all);
     if (!now->machine.guest) {
         now->bar = progress_start(stderr, stopwatch_now());
     }
+}
+
+static bool take_context(void *context, record *described, fault *why) {
+    session *now = context;
+    (void)why;
+    session_warn(now, described);
+    output_put(now->out, described);
+    return true;
+}
+
+static void take_row(void *context, size_t index, record *row) {
+    session *now = context;
+    (void)index;
+    progress_hide(&now->bar);
+    now->any_bad |= !record_is(row, "status", "ok") && !record_is(row, "status", "unsupported");
+    output_put(now->out, row);
+}
+
+bool session_run(session *now, const grid *all, bool sections, fault *why) {
+    if (isolate_is_child()) {
+        return isolate_serve(now, all);
+    }
+    if (!request_excludes(&now->asked, FLAG_IN_PROCESS, FLAG_BIT(FLAG_TIMEOUT), why) ||
+        !profiling_accepts(now, all, why) || !session_has_memory(now, all, 1, why)) {
+        return false;
+    }
     now->run.hooks.report = report;
     now->run.hooks.progress = session_show_progress;
     now->run.hooks.proceed = sections ? proceed_by_section : proceed;
+    const bool apart = needs_child(now, all);
+    if (!(apart ? session_open_output(now, why) : session_begin(now, why))) {
+        return false;
+    }
+    start_bar(now, all);
+    if (apart) {
+        const isolation how = {.argv = now->argv,
+                               .begin = take_context,
+                               .proceed = now->run.hooks.proceed,
+                               .take = take_row,
+                               .context = now};
+        return isolate_run(now, all, &how, why);
+    }
     runner_run(&now->run, all->jobs, all->count);
     progress_hide(&now->bar);
     return true;

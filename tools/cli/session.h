@@ -34,6 +34,12 @@ struct session {
     output *out;
     record_list kept; /* for --html */
     progress bar;
+    /* For a command that gathers records of its own as its cases run; else NULL. A child process
+     * puts out those that it has, and its parent takes each. */
+    struct {
+        void (*put)(session *now);
+        void (*take)(session *now, record *item);
+    } findings;
     llm_problem latest; /* the one last begun */
     bool any_bad;       /* a case was wrong or failed */
 };
@@ -55,6 +61,9 @@ bool session_open_output(session *now, fault *why);
 /* Opens the output, starts the largest team that --threads names, and reports the context. */
 bool session_begin(session *now, fault *why);
 
+/* Passes on the context's warnings to the user. */
+void session_warn(const session *now, record *context);
+
 /* The runner's progress hook; `context` is the session. */
 void session_show_progress(void *context, double done, const char *step);
 
@@ -62,7 +71,8 @@ void session_show_progress(void *context, double done, const char *step);
 bool session_has_memory(const session *now, const grid *all, int cases, fault *why);
 
 /* Refuses jobs that memory cannot hold. Else begins, and runs them. With `sections`, each model,
- * phase and format is shown as soon as it has finished. */
+ * phase and format is shown as soon as it has finished. With --timeout or a foreign provider they
+ * run in a child process, which reads the same command line and comes to this same call. */
 bool session_run(session *now, const grid *all, bool sections, fault *why);
 
 /* Gives a command that compares its default threads, providers and `kernels`, and sets the rivals.

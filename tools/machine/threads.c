@@ -28,6 +28,12 @@ hwloc_cpuset_t threads_allowed_cpus(hwloc_topology_t topology) {
     return allowed;
 }
 
+void threads_unbind(hwloc_topology_t topology) {
+    hwloc_cpuset_t allowed = threads_allowed_cpus(topology);
+    hwloc_set_cpubind(topology, allowed, HWLOC_CPUBIND_THREAD);
+    hwloc_bitmap_free(allowed);
+}
+
 void threads_restart_bound(const placement *where, int most_threads, char *const *argv) {
     static const char done[] = "AMX_MFU_BOUND";
     char program[PATH_MAX] = "";

@@ -6,6 +6,9 @@
 /* The CPUs that the process was given. The caller frees them. */
 hwloc_cpuset_t threads_allowed_cpus(hwloc_topology_t topology);
 
+/* Gives this thread all those CPUs again, for a child process to inherit. */
+void threads_unbind(hwloc_topology_t topology);
+
 /* Has the runtime itself bind its threads to the placement, by starting the program again with
  * OMP_PLACES set. Returns only if that is needless, done already or impossible.
  *

@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 const char *case_status_name(case_status status) {
-    static const char *const names[] = {"ok", "unsupported", "wrong", "failed"};
+    static const char *const names[] = {"ok", "unsupported", "wrong", "failed", "timeout"};
     return names[status];
 }
 
@@ -22,6 +22,22 @@ label job_label(const job *work) {
     return label_of("%s %s %s (tokens %zu, context %zu, batch %zu)", problem->model->name,
                     problem->format->name, llm_task_name(problem->task), problem->tokens,
                     problem->context, problem->batch);
+}
+
+job job_case(const job *work, size_t index) {
+    job alone = *work;
+    alone.stages += index / work->rival_count;
+    alone.rivals += index % work->rival_count;
+    alone.stage_count = alone.rival_count = 1;
+    return alone;
+}
+
+bool job_follows(const job *work, const job *next) {
+    const llm_problem *p = &work->problem, *q = &next->problem;
+    return p->task != q->task && p->model == q->model && p->format == q->format &&
+           p->phase == q->phase && p->tokens == q->tokens && p->context == q->context &&
+           p->batch == q->batch && work->threads == next->threads && work->stages == next->stages &&
+           work->rivals == next->rivals;
 }
 
 bool job_is_sum(const job *work, stage at) {

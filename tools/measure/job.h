@@ -34,7 +34,7 @@ typedef struct {
 } job;
 
 /* From the best to the worst. */
-typedef enum { CASE_OK, CASE_UNSUPPORTED, CASE_WRONG, CASE_FAILED } case_status;
+typedef enum { CASE_OK, CASE_UNSUPPORTED, CASE_WRONG, CASE_FAILED, CASE_TIMEOUT } case_status;
 
 typedef struct {
     const job *work;
@@ -68,6 +68,11 @@ const char *case_status_name(case_status status);
 llm_problem job_shape(const llm_format *format, size_t m, size_t n, size_t k);
 /* The job's problem, for messages. */
 label job_label(const job *work);
+
+/* The job of case `index` alone. Cases count stage by stage, and within a stage rival by rival. */
+job job_case(const job *work, size_t index);
+/* Whether `next` is another task of the same problem, on the same team and with the same cases. */
+bool job_follows(const job *work, const job *next);
 
 /* Whether the job's case at this stage is the sum of other tasks' cases. */
 bool job_is_sum(const job *work, stage at);

@@ -86,13 +86,6 @@ typedef struct {
     bool silent;
 } step;
 
-static bool same_but_for_task(const job *a, const job *b) {
-    const llm_problem *p = &a->problem, *q = &b->problem;
-    return p->model == q->model && p->format == q->format && p->phase == q->phase &&
-           p->tokens == q->tokens && p->context == q->context && p->batch == q->batch &&
-           a->threads == b->threads && a->stages == b->stages && a->rivals == b->rivals;
-}
-
 static bool has_sum(const job *work) {
     bool any = false;
     for (size_t i = 0; i < work->stage_count; i++) {
@@ -102,7 +95,7 @@ static bool has_sum(const job *work) {
 }
 
 static bool precedes(const job *jobs, size_t block, llm_task task) {
-    for (size_t i = block; i > 0 && same_but_for_task(&jobs[i - 1], &jobs[block]); i--) {
+    for (size_t i = block; i > 0 && job_follows(&jobs[i - 1], &jobs[block]); i--) {
         if (jobs[i - 1].problem.task == task) {
             return true;
         }
@@ -191,6 +184,10 @@ static double step_effort(const runner *run, const roof_reading *limits, const s
         effort += is_needed(now, at) ? stage_effort(run, limits, &now->work, at) : 0;
     }
     return effort;
+}
+
+double runner_effort(const runner *run, const roof_reading *limits, const job *work) {
+    return step_effort(run, limits, &(step){*work, false});
 }
 
 static outcome *run_step(runner *run, const step *now) {

@@ -51,6 +51,9 @@ void runner_use_threads(runner *run, int threads);
 /* The least memory in which the job can run: with one rival at a time. */
 double runner_bytes(const runner *run, const job *work);
 
+/* A guess at the seconds that a timed job takes, without its sums; else in no particular unit. */
+double runner_effort(const runner *run, const roof_reading *limits, const job *work);
+
 /* The roofs are sampled from the one to the other, which gives them to all these cases. */
 void runner_open_window(runner *run, const job *work);
 void runner_close_window(runner *run, outcome *results, size_t count);

@@ -114,7 +114,9 @@ void view_failures(page *out, record *const *rows, size_t count) {
     size_t failures = 0;
     for (size_t i = 0; i < count; i++) {
         const bool wrong = record_is(rows[i], "status", "wrong");
-        if ((wrong || record_is(rows[i], "status", "failed")) && failures++ < MOST_SHOWN) {
+        const bool failed =
+            record_is(rows[i], "status", "failed") || record_is(rows[i], "status", "timeout");
+        if ((wrong || failed) && failures++ < MOST_SHOWN) {
             page_gap(out);
             page_line(out, wrong ? "Wrong" : "Failed", "%s, %s %s at the %s layer: %s",
                       result_rival(rows[i]).text, record_text(rows[i], "format"),
