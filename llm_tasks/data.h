@@ -19,6 +19,7 @@ typedef struct {
     const char *kernel;      /* for a provider that has variants; NULL for its default */
     const llm_param *params; /* likewise */
     size_t param_count;
+    const amx_tuning *tuning; /* for the native provider; may be NULL */
     /* For a prediction, which only the native provider can give: the data is left unwritten, and a
      * run is reported to the tile model's observer as it would go on a core with these caches. */
     amx_dry_run dry;

@@ -59,7 +59,8 @@ static amx_status build(native_case *c, const llm_setup *setup) {
                                   .l1_bytes = setup->l1_bytes,
                                   .l2_bytes = setup->l2_bytes,
                                   .allocator = setup->allocator,
-                                  .dry = setup->dry};
+                                  .dry = setup->dry,
+                                  .tuning = setup->tuning};
     NATIVE_TRY(amx_engine_create(&options, &c->engine));
     for (size_t i = 0; i < setup->param_count; i++) {
         NATIVE_TRY(amx_engine_set(c->engine, setup->params[i].name, setup->params[i].value));

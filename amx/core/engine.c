@@ -103,7 +103,8 @@ amx_status amx_engine_create(const amx_engine_options *options, amx_engine **eng
     }
     amx_engine made = {.threads = options->threads ? options->threads : omp_get_max_threads(),
                        .allocator = options->allocator,
-                       .dry = options->dry};
+                       .dry = options->dry,
+                       .tuning = options->tuning};
     AMX_TRY(choose_unit(options, &made));
     /* The model blocks as a Xeon would, whatever it runs on. */
     bool on_model = made.isa == AMX_ISA_MODEL;

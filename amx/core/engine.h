@@ -26,6 +26,7 @@ struct amx_engine {
     amx_caches caches;
     amx_allocator allocator;
     amx_dry_run dry;
+    const amx_tuning *tuning; /* or NULL */
     long params[PARAM_COUNT]; /* -1 where not set */
 };
 

@@ -3,6 +3,7 @@
 
 #include "core/backend.h"
 
+#include <amx/tuning.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -65,8 +66,16 @@ static void lay_out_scratch(amx_attention *plan) {
         plan->decoded_offset + (plan->choice.decodes ? decoded_steps * PANEL_STEP_BYTES : 0);
 }
 
+static const amx_engine *look_up_tuning(amx_attention *plan) {
+    char shape[160];
+    snprintf(shape, sizeof shape,
+             "batch=%zu heads=%zu kv_heads=%zu head_dim=%zu tokens=%zu keys=", plan->shape.batch,
+             plan->desc.heads, plan->shape.kv_heads, plan->shape.head_dim, plan->desc.tokens);
+    return amx_tune_plan(plan->engine, "attention", shape, plan->shape.capacity, 2, &plan->tuning);
+}
+
 static amx_status build(amx_attention *plan) {
-    const amx_engine *engine = plan->engine;
+    const amx_engine *engine = plan->engine = look_up_tuning(plan);
     amx_attention_desc *desc = &plan->desc;
     if (desc->heads == 0 || desc->heads % plan->shape.kv_heads != 0) {
         return amx_refuse("%zu query heads cannot share %zu KV heads evenly", desc->heads,
@@ -92,8 +101,9 @@ static amx_status build(amx_attention *plan) {
         (flags & USE_SIDE) && amx_param_or(engine, PARAM_fuse_softmax, plan->choice.kernel->tiles);
     choose_blocks(plan);
     lay_out_scratch(plan);
-    snprintf(plan->description, sizeof plan->description, "flash-%zux%zu:%s:%s", plan->block_rows,
-             plan->block_keys, plan->choice.variant->info.name, plan->choice.kernel->instruction);
+    snprintf(plan->description, sizeof plan->description, "flash-%zux%zu:%s:%s%s", plan->block_rows,
+             plan->block_keys, plan->choice.variant->info.name, plan->choice.kernel->instruction,
+             plan->tuning.used ? " tuned" : "");
 
     /* Zeroed for the padding of queries, and the rows past a block's last. */
     AMX_TRY(amx_allocate_zeroed(engine, plan->scratch_bytes * engine->threads, &plan->scratch));
@@ -197,3 +207,4 @@ const char *amx_attention_kernel(const amx_attention *plan) {
     return plan->choice.variant->info.name;
 }
 const char *amx_attention_describe(const amx_attention *plan) { return plan->description; }
+const char *amx_attention_tuning_key(const amx_attention *plan) { return plan->tuning.key; }

@@ -5,6 +5,7 @@
  * part of them. */
 #pragma once
 
+#include "core/tuning.h"
 #include "ops/kv_cache.h"
 #include "ops/matmul.h"
 
@@ -33,6 +34,7 @@ struct amx_attention {
     size_t part_bytes;
     amx_memory loaded; /* every block's packed queries, after amx_attention_load */
     char description[128];
+    amx_plan_tuning tuning;
 };
 
 typedef struct {

@@ -1,6 +1,7 @@
 /* A matmul plan, and a call of it, as the driver sees them. */
 #pragma once
 
+#include "core/tuning.h"
 #include "formats/weights.h"
 #include "kernels/variant.h"
 #include "ops/blocking.h"
@@ -45,6 +46,7 @@ struct amx_matmul {
     size_t parts_panel;
 
     char description[128];
+    amx_plan_tuning tuning;
 };
 
 typedef struct {

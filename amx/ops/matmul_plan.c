@@ -2,6 +2,7 @@
 #include "core/backend.h"
 #include "ops/matmul.h"
 
+#include <amx/tuning.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -153,11 +154,18 @@ static amx_status allocate_sums(amx_matmul *plan) {
 static void describe(amx_matmul *plan) {
     size_t kc = plan->blocks.steps * STEP_BYTES / amx_type_size(plan->compute);
     snprintf(plan->description, sizeof plan->description,
-             "%s:%s mc%zu nc%zu kc%zu split%zux%zux%zu", plan->choice.variant->info.name,
+             "%s:%s mc%zu nc%zu kc%zu split%zux%zux%zu%s", plan->choice.variant->info.name,
              plan->choice.kernel->instruction,
              min_size(plan->blocks.strips * plan->shape.height, plan->m),
              plan->blocks.panels * plan->shape.width * PANEL_WIDTH, min_size(kc, plan->like.k),
-             plan->split.m, plan->split.n, plan->split.k);
+             plan->split.m, plan->split.n, plan->split.k, plan->tuning.used ? " tuned" : "");
+}
+
+static void look_up_tuning(amx_matmul *plan) {
+    char shape[96];
+    snprintf(shape, sizeof shape, "weights=%s n=%zu k=%zu m=", plan->like.format->name,
+             plan->like.panels * PANEL_WIDTH, plan->like.k);
+    plan->engine = amx_tune_plan(plan->engine, "matmul", shape, plan->m, 1.2, &plan->tuning);
 }
 
 static amx_status build(amx_matmul *plan) {
@@ -170,6 +178,7 @@ static amx_status build(amx_matmul *plan) {
     AMX_TRY(amx_check_extent("the input", plan->m, like->k, 0));
     AMX_TRY(amx_check_extent("the output", plan->m, like->panels * PANEL_WIDTH, 0));
     AMX_TRY(choose_compute(plan));
+    look_up_tuning(plan);
     plan->choice = amx_choose_kernel(plan->engine, plan->compute, like->format, plan->m);
     plan->choice = amx_use_proposals(plan->engine, plan->compute, plan->choice);
     choose_blocking(plan);
@@ -219,3 +228,4 @@ amx_split amx_matmul_split(const amx_matmul *plan, const amx_team *team) {
 
 const char *amx_matmul_kernel(const amx_matmul *plan) { return plan->choice.variant->info.name; }
 const char *amx_matmul_describe(const amx_matmul *plan) { return plan->description; }
+const char *amx_matmul_tuning_key(const amx_matmul *plan) { return plan->tuning.key; }

@@ -5,6 +5,7 @@
 #include "tools/cli/providers.h"
 #include "tools/machine/sysfile.h"
 #include "tools/machine/threads.h"
+#include "tools/tune/load.h"
 
 #include <math.h>
 #include <time.h>
@@ -157,6 +158,7 @@ record *context_record(session *now) {
     set_topology(out, &now->machine);
     set_placement(out, now, &warnings);
     set_roofs(out, now, &warnings);
+    tuning_describe(now, out, &warnings);
     profiling_set_context(out, now);
     record_set_count(out, "seed", now->run.seed);
     record_set_text(out, "warnings", text_of(&warnings));

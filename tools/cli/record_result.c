@@ -60,7 +60,7 @@ static const char *cache_name(stage at) {
 text repro_command(const session *now, const outcome *result) {
     static const flag kept[] = {FLAG_TARGET,   FLAG_SCALE,      FLAG_CPUS,   FLAG_SMT,
                                 FLAG_MEM,      FLAG_PAGES,      FLAG_ISA,    FLAG_TIME,
-                                FLAG_COUNTERS, FLAG_ITERATIONS, FLAG_TIMEOUT};
+                                FLAG_COUNTERS, FLAG_ITERATIONS, FLAG_TUNING, FLAG_TIMEOUT};
     static const flag switches[] = {FLAG_REHEARSE, FLAG_UNSAMPLED};
     const rival *who = result->who;
     text line = {0};

@@ -7,6 +7,7 @@
 #include "tools/isolate/isolate.h"
 #include "tools/machine/stopwatch.h"
 #include "tools/machine/threads.h"
+#include "tools/tune/load.h"
 
 #include <math.h>
 #include <omp.h>
@@ -65,7 +66,7 @@ bool session_open(session *now, const command *doing, char *const *argv, char *c
         .now = stopwatch_now,
         .hooks.context = now,
     };
-    return profiling_open(now, why);
+    return tuning_load(now, why) && profiling_open(now, why);
 }
 
 bool session_close(session *now, fault *why) {
@@ -78,6 +79,7 @@ bool session_close(session *now, fault *why) {
     counters_close(now->run.counters);
     host_close(&now->machine);
     amx_engine_destroy(now->engine);
+    amx_tuning_destroy(now->run.tuning);
     request_free(&now->asked);
     return written;
 }

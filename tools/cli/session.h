@@ -16,6 +16,7 @@ typedef struct command {
     flag_set flags;
     const view *layout;
     bool takes_files;
+    bool writes_tuning;                 /* so --tuning is not loaded */
     bool predicts;                      /* so this CPU does not matter */
     const struct command *with_machine; /* takes its place when --machine is given; or NULL */
     /* False for bad input, which must be found before session_open_output. */

@@ -268,9 +268,8 @@ static line_verdict read_json(tally *sum, record *node) {
                      *time ? NAN : ms);
 }
 
-#define OPENVINO                                                                                   \
-    .provider = "openvino", .advice = "run benchmark_app with -pc or -report_type "                \
-                                      "average_counters"
+#define OPENVINO .provider = "openvino", .advice = ADVICE
+#define ADVICE "run benchmark_app with -pc or -report_type detailed_counters"
 
 const importer importer_openvino_text = {OPENVINO, .name = "openvino-pc", .line = read_text,
                                          .state_bytes = sizeof(text_state)};

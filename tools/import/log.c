@@ -127,7 +127,7 @@ static void take(void *context, const line_piece *piece) {
 static bool refuse_empty(const reading *all, fault *why) {
     for (const reader *r = all->readers; r < all->readers + all->reader_count; r++) {
         const uint64_t damaged = r->lines_that_are[LINE_DAMAGED];
-        if ((r->format->line && r->lines_that_are[LINE_UNTIMED]) || damaged ||
+        if ((r->format->line && r->lines_that_are[LINE_UNTIMED]) || damaged || r->sum.idle_rows ||
             all->reader_count == 1) {
             return refuse(why, "read as %s, it has no time in %s (%llu damaged); %s",
                           r->format->name, label_count((long long)all->line, "line").text,
@@ -143,7 +143,7 @@ static bool refuse_empty(const reading *all, fault *why) {
 static bool choose(reading *all, imported_log *out, fault *why) {
     *out = (imported_log){.lines = all->line};
     for (reader *r = all->readers; r < all->readers + all->reader_count; r++) {
-        if (!r->sum.calls && !r->sum.idle_rows) {
+        if (!r->sum.calls) {
             continue;
         }
         if (out->format) {

@@ -73,7 +73,9 @@ static work_sizes size_layer(const log_work *work, const log_pass *pass) {
         weights |= strcmp(work->name, roles[i].role) == 0 ? roles[i].weights : 0;
     }
     if (!weights) {
-        return unknown("a layer's name is not that of a part of a decoder, such as q_proj");
+        return unknown(strstr(work->name, "...")
+                           ? "-pc cuts names short, which -report_type does not"
+                           : "a layer's name is not that of a part of a decoder, such as q_proj");
     }
     /* As it is exported, a model gives every token's logits. */
     const bool is_head = weights == W(HEAD);

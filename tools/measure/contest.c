@@ -14,6 +14,7 @@ llm_setup contest_setup(const runner *run, int threads) {
                        .threads = threads,
                        .allocator = run->guard_pages ? pages_guarded_allocator()
                                                      : pages_allocator(&run->machine->pages),
+                       .tuning = run->tuning,
                        .quick = run->mode == RUN_CHECKED};
 }
 

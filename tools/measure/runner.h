@@ -29,6 +29,7 @@ typedef struct {
     host *machine;
     const amx_engine *engine; /* within the cap, with no kernel named */
     amx_isa isa;              /* the cap */
+    amx_tuning *tuning;       /* or NULL */
     run_mode mode;
     bool guard_pages, keeps_benchdnn;
     double seconds; /* for each case */

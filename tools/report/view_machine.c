@@ -55,6 +55,11 @@ void view_head(page *out) {
         page_line(out, "CPU", "%s", record_text(context, "cpu"));
         show_unit(out, context);
         show_placement(out, context);
+        if (record_number(context, "tuned_shapes") > 0) {
+            page_line(out, "Tuning", "%s, which has %s for this team",
+                      record_text(context, "tuning"),
+                      counted(context, "tuned_shapes", "shape").text);
+        }
         show_source(out, context);
     }
 }

@@ -11,4 +11,5 @@
 #include <amx/mlp.h>
 #include <amx/rows.h>
 #include <amx/scan.h>
+#include <amx/tuning.h>
 #include <amx/weights.h>

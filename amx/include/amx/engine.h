@@ -8,6 +8,7 @@
 AMX_BEGIN_DECLS
 
 typedef struct amx_engine amx_engine;
+typedef struct amx_tuning amx_tuning;
 
 /* Hardware that does not exist, for a dry engine to use. docs/predict.md describes each. */
 enum {
@@ -33,6 +34,7 @@ typedef struct {
     size_t l1_bytes, l2_bytes; /* the caches to block for; default: this CPU's */
     amx_allocator allocator;
     amx_dry_run dry;
+    const amx_tuning *tuning; /* see tuning.h; a named kernel or a set parameter overrides it */
 } amx_engine_options;
 
 /* `options` may be NULL. A named kernel brings its own unit, which must be within the cap; under
