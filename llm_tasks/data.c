@@ -9,7 +9,7 @@
 #include <stdlib.h>
 
 static llm_activations make_activations(builder *b, const llm_gemm *gemm) {
-    if (gemm->weight == LLM_W_UP) {
+    if (gemm->weight == LLM_W_UP && b->model.gated) {
         return b->data.activations[LLM_W_GATE];
     }
     uint64_t key = draw_stream(b, STREAM_ACTIVATIONS + gemm->weight);
@@ -27,9 +27,25 @@ static llm_activations make_activations(builder *b, const llm_gemm *gemm) {
 
 static amx_norm make_norm(builder *b, unsigned index) {
     const llm_model *model = b->data.problem.model;
-    return (amx_norm){.kind = AMX_NORM_RMS,
-                      .weight = draw_floats(b, draw_stream(b, index), model->hidden, 1, 0),
-                      .epsilon = (float)model->norm_epsilon};
+    const uint64_t key = draw_stream(b, index);
+    amx_norm norm = {.kind = AMX_NORM_RMS,
+                     .weight = draw_floats(b, key, model->hidden, 1, 0),
+                     .epsilon = (float)model->norm_epsilon};
+    if (model->norm == LLM_LAYER_NORM) {
+        norm.kind = AMX_NORM_LAYER;
+        norm.bias = draw_floats(b, key + 1, model->hidden, 1, -1);
+    }
+    return norm;
+}
+
+static amx_activation activation_of(const llm_model *model) {
+    static const amx_activation all[] = {[LLM_SILU] = AMX_ACTIVATION_SILU,
+                                         [LLM_GELU] = AMX_ACTIVATION_GELU,
+                                         [LLM_GELU_TANH] = AMX_ACTIVATION_GELU_TANH,
+                                         [LLM_RELU] = AMX_ACTIVATION_RELU,
+                                         [LLM_RELU_SQUARED] = AMX_ACTIVATION_RELU_SQUARED,
+                                         [LLM_OTHER_ACTIVATION] = AMX_ACTIVATION_NONE};
+    return all[model->activation];
 }
 
 static void make_rope_tables(builder *b) {
@@ -62,6 +78,7 @@ static void make_task_operands(builder *b) {
     }
     if (llm_includes(problem, LLM_MLP)) {
         data->mlp_norm = make_norm(b, STREAM_MLP_NORM);
+        data->activation = activation_of(model);
     }
     if (problem->task == LLM_LM_HEAD) {
         data->final_norm = make_norm(b, STREAM_FINAL_NORM);
@@ -79,7 +96,7 @@ static void make_task_operands(builder *b) {
 
     data->rope = (amx_rope){
         .head_dim = model->head_dim, .position = problem->context, .tokens = problem->tokens};
-    if (llm_includes(problem, LLM_PROJ_Q) || problem->task == LLM_PROJ_K) {
+    if (llm_has_rope(model) && (llm_includes(problem, LLM_PROJ_Q) || problem->task == LLM_PROJ_K)) {
         make_rope_tables(b);
     }
     if (uses_cache(problem)) {
@@ -106,10 +123,12 @@ llm_data *llm_data_create(const llm_problem *problem, const llm_setup *setup, ui
     if (!b) {
         return NULL;
     }
-    *b = (builder){.data = {.problem = *problem, .quantized = quantized, .owned = b},
+    *b = (builder){.data = {.quantized = quantized, .owned = b},
                    .arena = {.allocator = setup->allocator},
                    .seed = seed,
                    .dry = setup->dry.on};
+    b->data.problem = llm_lowered(problem, &b->model);
+    problem = &b->data.problem;
     llm_gemm gemms[LLM_MAX_GEMMS];
     size_t count = llm_gemms(problem, gemms);
     for (size_t i = 0; i < count; i++) {
@@ -136,7 +155,9 @@ void llm_data_destroy(llm_data *data) {
     }
 }
 
-uint64_t llm_data_bytes(const llm_problem *problem) {
+uint64_t llm_data_bytes(const llm_problem *asked) {
+    llm_model lowered;
+    const llm_problem plain = llm_lowered(asked, &lowered), *problem = &plain;
     /* The reference keeps a value and a variance for each element of the rows that it follows. */
     enum { FOLLOWED_BYTES = 2 * sizeof(double), SMALL_BUFFERS = 16 << 20 };
     uint64_t rows = llm_rows(problem), inputs = llm_input_columns(problem);

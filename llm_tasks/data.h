@@ -36,8 +36,8 @@ typedef struct {
 
 /* What the task does not use is NULL. rows = batch * tokens, with each sequence's together. */
 typedef struct {
-    llm_problem problem;
-    amx_type quantized; /* what 8-bit activations are on this unit: AMX_U8, or AMX_U7 */
+    llm_problem problem; /* lowered: see llm_lowered */
+    amx_type quantized;  /* what 8-bit activations are on this unit: AMX_U8, or AMX_U7 */
 
     amx_plain_weights weights[LLM_WEIGHT_COUNT];   /* dense, and not transposed */
     llm_activations activations[LLM_WEIGHT_COUNT]; /* gate and up share theirs */
@@ -47,7 +47,8 @@ typedef struct {
     amx_bf16 *input;
     amx_bf16 *residual; /* proj_o's: [rows][hidden]. mlp and block add their own input */
     amx_norm input_norm, mlp_norm, final_norm;
-    amx_rope rope;
+    amx_rope rope;             /* with NULL tables if the model has no RoPE */
+    amx_activation activation; /* of the MLP, which has no gate if those weights are NULL */
 
     /* [batch][context + tokens][kv_heads * head_dim]. sdpa reads them all. proj_k, proj_v and block
      * start from the first `context` of each sequence, and append their own. */

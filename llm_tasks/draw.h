@@ -23,6 +23,7 @@ enum {
 
 typedef struct {
     llm_data data;
+    llm_model model; /* of the lowered problem */
     llm_arena arena;
     uint64_t seed;
     bool dry; /* nothing reads the values */

@@ -37,8 +37,8 @@ void exact_rope(exact_matrix *x, const amx_rope *rope);
 void exact_add(exact_matrix *x, const exact_matrix *other);
 /* `bias` may be NULL. */
 void exact_add_bias(exact_matrix *x, const float *bias);
-/* gate = silu(gate) * up */
-void exact_gate(exact_matrix *gate, const exact_matrix *up);
+void exact_activate(exact_matrix *x, amx_activation activation);
+void exact_multiply(exact_matrix *x, const exact_matrix *other);
 
 typedef struct {
     bool integer;          /* the bare sums of 8-bit codes, which have no error */

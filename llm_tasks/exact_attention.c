@@ -58,7 +58,7 @@ static double score(head_vector query, head_vector key, size_t size, double *var
 
 /* An error in a score moves the result towards that key's value, by weight * (value - result). The
  * sums of that square's three terms are kept apart, as the result is known only at the end. */
-static void attend(const head_job *job, head_vector query, size_t keys, double *out,
+static void attend(const head_job *job, head_vector query, size_t first, size_t end, double *out,
                    double *out_variance) {
     size_t size = job->problem->model->head_dim;
     double *spread_values = job->scratch + SPREAD_VALUES * size;
@@ -66,7 +66,7 @@ static void attend(const head_job *job, head_vector query, size_t keys, double *
     double total = 0, total_spread = 0, scale = 1 / sqrt((double)size);
     memset(job->scratch, 0, SCRATCH_VECTORS * size * sizeof *job->scratch);
 
-    for (size_t position = 0; position < keys; position++) {
+    for (size_t position = first; position < end; position++) {
         double spread, weight = score(query, fetch(job, &job->keys, position), size, &spread);
         if (job->softmax) {
             /* The scores are far too small for FP64's exp to overflow. */
@@ -102,7 +102,7 @@ exact_matrix exact_attention(llm_arena *arena, const llm_data *data, const exact
                              const exact_matrix *keys, const exact_matrix *values, bool softmax) {
     const llm_problem *problem = &data->problem;
     size_t heads = problem->model->heads, size = problem->model->head_dim;
-    size_t per_thread = SCRATCH_VECTORS * size;
+    size_t per_thread = SCRATCH_VECTORS * size, window = llm_window(problem);
     double *scratch = llm_arena_take(arena, omp_get_max_threads() * per_thread * sizeof *scratch);
     exact_matrix out = exact_create(arena, queries->rows, queries->columns, queries->origins);
 #pragma omp parallel for schedule(dynamic, 4)
@@ -116,8 +116,10 @@ exact_matrix exact_attention(llm_arena *arena, const llm_data *data, const exact
                         .kv_head = i % heads / (heads / problem->model->kv_heads),
                         .scratch = scratch + omp_get_thread_num() * per_thread};
         head_vector query = {queries->value + i * size, queries->variance + i * size};
-        size_t seen = softmax ? problem->context + token + 1 : llm_sdpa_block_keys(problem, token);
-        attend(&job, query, seen, out.value + i * size, out.variance + i * size);
+        size_t end = softmax && !problem->model->encoder ? problem->context + token + 1
+                                                         : llm_sdpa_block_keys(problem, token);
+        attend(&job, query, window && end > window ? end - window : 0, end, out.value + i * size,
+               out.variance + i * size);
     }
     exact_allow_bf16(&out);
     return out;

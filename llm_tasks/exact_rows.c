@@ -56,8 +56,12 @@ void exact_allow_quantizing(exact_matrix *x, amx_type type) {
 void exact_norm(exact_matrix *x, const amx_norm *norm) {
     for (size_t r = 0; r < x->rows; r++) {
         double *value = x->value + r * x->columns, *variance = x->variance + r * x->columns;
-        double squares = 0;
+        double mean = 0, squares = 0;
+        for (size_t c = 0; norm->kind == AMX_NORM_LAYER && c < x->columns; c++) {
+            mean += value[c] / (double)x->columns;
+        }
         for (size_t c = 0; c < x->columns; c++) {
+            value[c] -= mean;
             squares += value[c] * value[c];
         }
         double scale = 1 / sqrt(squares / (double)x->columns + norm->epsilon);
@@ -68,6 +72,7 @@ void exact_norm(exact_matrix *x, const amx_norm *norm) {
             variance[c] = variance[c] * factor * factor + 2 * exact_bf16_variance(value[c]);
         }
     }
+    exact_add_bias(x, norm->bias);
 }
 
 void exact_rope(exact_matrix *x, const amx_rope *rope) {
@@ -106,14 +111,41 @@ void exact_add_bias(exact_matrix *x, const float *bias) {
     }
 }
 
-void exact_gate(exact_matrix *gate, const exact_matrix *up) {
-    for (size_t i = 0; up->rows && i < gate->rows * gate->columns; i++) {
-        double x = gate->value[i], sigmoid = 1 / (1 + exp(-x));
-        double active = x * sigmoid, slope = sigmoid * (1 + x * (1 - sigmoid));
-        double variance = slope * slope * gate->variance[i] + exact_bf16_variance(active);
-        gate->value[i] = active * up->value[i];
-        gate->variance[i] =
-            variance * up->value[i] * up->value[i] + active * active * up->variance[i];
+static double activated(double x, amx_activation activation) {
+    const double root_half = 0.7071067811865476, root_two_over_pi = 0.7978845608028654;
+    switch (activation) {
+    case AMX_ACTIVATION_SILU:
+        return x / (1 + exp(-x));
+    case AMX_ACTIVATION_GELU:
+        return x * erfc(-x * root_half) / 2;
+    case AMX_ACTIVATION_GELU_TANH:
+        return x * (1 + tanh(root_two_over_pi * (x + 0.044715 * x * x * x))) / 2;
+    case AMX_ACTIVATION_RELU:
+        return fmax(x, 0);
+    case AMX_ACTIVATION_RELU_SQUARED:
+        return x * fmax(x, 0);
+    default:
+        return x;
     }
-    exact_allow_bf16(gate);
+}
+
+void exact_activate(exact_matrix *x, amx_activation activation) {
+    for (size_t i = 0; i < x->rows * x->columns; i++) {
+        /* A difference over the error's own width, since ReLU has no slope at its corner. */
+        double at = x->value[i], spread = sqrt(x->variance[i]);
+        double moved =
+            (activated(at + spread, activation) - activated(at - spread, activation)) / 2;
+        x->value[i] = activated(at, activation);
+        x->variance[i] = moved * moved;
+    }
+    exact_allow_bf16(x);
+}
+
+void exact_multiply(exact_matrix *x, const exact_matrix *other) {
+    for (size_t i = 0; other->rows && i < x->rows * x->columns; i++) {
+        double a = x->value[i], b = other->value[i];
+        x->value[i] = a * b;
+        x->variance[i] = x->variance[i] * b * b + a * a * other->variance[i];
+    }
+    exact_allow_bf16(x);
 }

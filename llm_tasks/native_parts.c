@@ -84,7 +84,8 @@ amx_status native_plan_attention(const native_case *c, size_t products_only_bloc
     const llm_problem *problem = &c->data->problem;
     amx_attention_desc desc = {.heads = problem->model->heads,
                                .tokens = problem->tokens,
-                               .causal = true,
+                               .causal = !problem->model->encoder,
+                               .window = llm_window(problem),
                                .products_only_block = products_only_block};
     return amx_attention_create(c->engine, c->cache, &desc, plan);
 }

@@ -1,29 +1,7 @@
-/* The table of tasks, and the shapes of a problem. */
+/* Whether a problem is sound, and its shapes. */
 #include "llm_tasks/problem.h"
 
 #define COUNT(array) (sizeof(array) / sizeof *(array))
-
-static const struct {
-    const char *name, *summary;
-} tasks[] = {
-    [LLM_PROJ_Q] = {"proj_q", "norm, matmul, bias, RoPE, split into heads"},
-    [LLM_PROJ_K] = {"proj_k", "matmul, bias, RoPE, append to the cache"},
-    [LLM_PROJ_V] = {"proj_v", "matmul, bias, append to the cache"},
-    [LLM_SDPA] = {"sdpa", "Q K', scale, causal mask, softmax, V, merge heads"},
-    [LLM_PROJ_O] = {"proj_o", "matmul, residual add"},
-    [LLM_MLP] = {"mlp", "norm, gate, up, SiLU, multiply, down, residual add"},
-    [LLM_BLOCK] = {"block", "the whole decoder block, run as one"},
-    [LLM_LM_HEAD] = {"lm_head", "norm and matmul for each sequence's last token"},
-    [LLM_GEMM] = {"gemm", "a plain matmul"},
-};
-
-const char *llm_task_name(llm_task task) {
-    return (size_t)task < COUNT(tasks) ? tasks[task].name : NULL;
-}
-
-const char *llm_task_summary(llm_task task) {
-    return (size_t)task < COUNT(tasks) ? tasks[task].summary : NULL;
-}
 
 const char *llm_phase_name(llm_phase phase) {
     static const char *const names[] = {"prefill", "decode"};
@@ -43,26 +21,34 @@ static const char *model_fault(const llm_model *model) {
     if (!model) {
         return "the task needs a model";
     }
-    if (!model->hidden || !model->heads || !model->kv_heads || !model->head_dim ||
-        !model->intermediate || !model->vocab) {
+    const bool attends = model->heads || !(model->ssm.inner || model->mixer.layers);
+    if (!model->hidden || (attends && !(model->heads && model->kv_heads && model->head_dim))) {
         return "a size of the model is zero";
     }
-    if (model->heads % model->kv_heads != 0) {
+    if (attends && model->heads % model->kv_heads != 0) {
         return "the query heads must be a multiple of the KV heads";
     }
-    if (model->head_dim % 2 != 0) {
-        return "RoPE needs an even head size";
+    if (model->experts.count && !model->experts.active) {
+        return "no expert is active";
     }
-    return model->gated ? NULL : "the model's MLP must be gated";
+    return llm_has_rope(model) && model->head_dim % 2 != 0 ? "RoPE needs an even head size" : NULL;
 }
 
 /* At least the multiply-adds of any task, in floating point so that it cannot wrap. */
 static double most_products(const llm_problem *problem) {
     const llm_model *model = problem->model;
-    double width = (double)model->heads * (double)model->head_dim;
+    const llm_latent *latent = &model->latent;
+    const llm_experts *experts = &model->experts;
+    const llm_ssm *ssm = &model->ssm;
+    double width = (double)model->heads * (double)(model->head_dim + latent->value_dim);
     double length = (double)problem->context + (double)problem->tokens;
-    double weights = (double)model->hidden *
-                     (4 * width + 3 * (double)model->intermediate + (double)model->vocab);
+    double inner = (double)(model->intermediate + experts->shared_intermediate + ssm->inner) +
+                   (double)experts->active * (double)experts->intermediate;
+    double others = (double)(model->vocab + experts->count + model->attention_gate +
+                             model->mixer.in + model->mixer.out + latent->rope_dim);
+    double weights = (double)model->hidden * (4 * width + 3 * inner + others) +
+                     (double)(latent->q_rank + latent->kv_rank) * ((double)model->hidden + width) +
+                     8 * (double)ssm->inner * (double)(ssm->dt_rank + ssm->state + ssm->conv_width);
     return (double)problem->batch * (double)problem->tokens * (weights + 2 * width * length);
 }
 
@@ -81,6 +67,9 @@ const char *llm_problem_fault(const llm_problem *problem) {
     if (fault) {
         return fault;
     }
+    if (!llm_task_layers(problem->model, problem->task)) {
+        return "the model has no such task";
+    }
     if (!problem->tokens || !problem->batch) {
         return "tokens and batch must be at least 1";
     }
@@ -90,26 +79,25 @@ const char *llm_problem_fault(const llm_problem *problem) {
     return most_products(problem) > MOST_PRODUCTS ? TOO_LARGE : NULL;
 }
 
-bool llm_includes(const llm_problem *problem, llm_task task) {
-    return problem->task == task || (problem->task == LLM_BLOCK && task < LLM_BLOCK);
-}
-
 size_t llm_rows(const llm_problem *problem) {
     if (problem->task == LLM_GEMM) {
         return problem->m;
     }
-    return problem->task == LLM_LM_HEAD ? problem->batch : problem->batch * problem->tokens;
+    llm_model model;
+    const llm_problem plain = llm_lowered(problem, &model);
+    return plain.task == LLM_LM_HEAD ? plain.batch : plain.batch * plain.tokens;
 }
 
 size_t llm_input_columns(const llm_problem *problem) {
-    switch (problem->task) {
+    llm_model model;
+    switch (llm_lowered(problem, &model).task) {
     case LLM_GEMM:
         return problem->k;
     case LLM_SDPA:
     case LLM_PROJ_O:
-        return problem->model->heads * problem->model->head_dim;
+        return model.heads * model.head_dim;
     default:
-        return problem->model->hidden;
+        return model.hidden;
     }
 }
 
@@ -119,42 +107,85 @@ size_t llm_output_columns(const llm_problem *problem) {
     return count ? gemms[count - 1].n : llm_input_columns(problem);
 }
 
-size_t llm_gemms(const llm_problem *problem, llm_gemm gemms[LLM_MAX_GEMMS]) {
-    size_t m = llm_rows(problem);
-    if (problem->task == LLM_GEMM) {
-        gemms[0] = (llm_gemm){"gemm", LLM_W_PLAIN, m, problem->n, problem->k};
-        return 1;
-    }
-    const llm_model *model = problem->model;
-    size_t hidden = model->hidden, inner = model->intermediate;
-    size_t width = model->heads * model->head_dim, kv_width = model->kv_heads * model->head_dim;
+/* Of one task that is no block. */
+static size_t task_gemms(const llm_problem *problem, llm_gemm *gemms) {
+    llm_model model;
+    const llm_problem plain = llm_lowered(problem, &model);
+    const llm_ssm *ssm = &model.ssm;
+    size_t m = llm_rows(&plain), hidden = model.hidden, inner = model.intermediate;
+    size_t width = model.heads * model.head_dim, kv_width = model.kv_heads * model.head_dim;
+    size_t selected = ssm->dt_rank + 2 * ssm->state, back = ssm->bidirectional ? m : 0;
     const struct {
         llm_task task;
-        llm_gemm gemm;
+        llm_gemm gemm; /* with no rows where the model lacks it */
     } all[] = {
         {LLM_PROJ_Q, {"q", LLM_W_Q, m, width, hidden}},
         {LLM_PROJ_K, {"k", LLM_W_K, m, kv_width, hidden}},
         {LLM_PROJ_V, {"v", LLM_W_V, m, kv_width, hidden}},
         {LLM_PROJ_O, {"o", LLM_W_O, m, hidden, width}},
-        {LLM_MLP, {"gate", LLM_W_GATE, m, inner, hidden}},
+        {LLM_SSM_IN, {"in", LLM_W_SSM_IN, m, 2 * ssm->inner, hidden}},
+        {LLM_SSM_CONV, {"x", LLM_W_SSM_X, m, selected, ssm->inner}},
+        {LLM_SSM_CONV, {"dt", LLM_W_SSM_DT, m, ssm->inner, ssm->dt_rank}},
+        {LLM_SSM_CONV, {"x_back", LLM_W_SSM_X_BACK, back, selected, ssm->inner}},
+        {LLM_SSM_CONV, {"dt_back", LLM_W_SSM_DT_BACK, back, ssm->inner, ssm->dt_rank}},
+        {LLM_SSM_OUT, {"out", LLM_W_SSM_OUT, m, hidden, ssm->inner}},
+        {LLM_MLP, {"gate", LLM_W_GATE, model.gated ? m : 0, inner, hidden}},
         {LLM_MLP, {"up", LLM_W_UP, m, inner, hidden}},
         {LLM_MLP, {"down", LLM_W_DOWN, m, hidden, inner}},
-        {LLM_LM_HEAD, {"head", LLM_W_HEAD, m, model->vocab, hidden}},
+        {LLM_LM_HEAD, {"head", LLM_W_HEAD, m, model.vocab, hidden}},
     };
     size_t count = 0;
     for (size_t i = 0; i < COUNT(all); i++) {
-        if (llm_includes(problem, all[i].task)) {
+        if (all[i].task == plain.task && all[i].gemm.m) {
             gemms[count++] = all[i].gemm;
         }
     }
     return count;
 }
 
+size_t llm_gemms(const llm_problem *problem, llm_gemm gemms[LLM_MAX_GEMMS]) {
+    if (problem->task == LLM_GEMM) {
+        gemms[0] = (llm_gemm){"gemm", LLM_W_PLAIN, problem->m, problem->n, problem->k};
+        return 1;
+    }
+    size_t count = 0;
+    llm_problem part = *problem;
+    for (part.task = 0; part.task < LLM_GEMM; part.task++) {
+        if (part.task != LLM_BLOCK && llm_includes(problem, part.task)) {
+            count += task_gemms(&part, gemms + count);
+        }
+    }
+    return count;
+}
+
 bool llm_has_bias(const llm_problem *problem, llm_weight weight) {
-    return weight <= LLM_W_V && problem->model->qkv_bias;
+    llm_model model;
+    if (llm_lowered(problem, &model).task == LLM_GEMM) {
+        return false;
+    }
+    switch (weight) {
+    case LLM_W_Q:
+    case LLM_W_K:
+    case LLM_W_V:
+        return model.qkv_bias;
+    case LLM_W_O:
+        return model.o_bias;
+    case LLM_W_GATE:
+    case LLM_W_UP:
+    case LLM_W_DOWN:
+        return model.mlp_bias;
+    case LLM_W_SSM_IN:
+    case LLM_W_SSM_OUT:
+        return model.ssm.bias;
+    case LLM_W_HEAD:
+        return model.head_bias;
+    default:
+        return false;
+    }
 }
 
 size_t llm_sdpa_block_keys(const llm_problem *problem, size_t query) {
     size_t end = (query / LLM_SDPA_BLOCK + 1) * LLM_SDPA_BLOCK;
-    return problem->context + (end < problem->tokens ? end : problem->tokens);
+    bool all = problem->model->encoder || end > problem->tokens;
+    return problem->context + (all ? problem->tokens : end);
 }

@@ -124,7 +124,7 @@ static exact_matrix project(const walk *w, const exact_matrix *x, llm_weight whi
     exact_matrix y = exact_matmul(w->arena, x, weights, (exact_sums){0});
     exact_allow_bf16(&y);
     exact_add_bias(&y, weights->bias);
-    if (which == LLM_W_Q || which == LLM_W_K) {
+    if ((which == LLM_W_Q || which == LLM_W_K) && w->data->rope.cos) {
         exact_rope(&y, &w->data->rope);
     }
     return y;
@@ -143,9 +143,14 @@ static exact_matrix plus(exact_matrix x, exact_matrix residual) {
 
 static exact_matrix follow_mlp(const walk *w, exact_matrix x) {
     exact_matrix normed = enter(w, exact_copy(w->arena, &x), &w->data->mlp_norm);
-    exact_matrix gate = project(w, &normed, LLM_W_GATE), up = project(w, &normed, LLM_W_UP);
-    exact_gate(&gate, &up);
-    return plus(project_from(w, gate, NULL, LLM_W_DOWN), x);
+    const bool gated = w->data->problem.model->gated;
+    exact_matrix hidden = project(w, &normed, gated ? LLM_W_GATE : LLM_W_UP);
+    exact_activate(&hidden, w->data->activation);
+    if (gated) {
+        exact_matrix up = project(w, &normed, LLM_W_UP);
+        exact_multiply(&hidden, &up);
+    }
+    return plus(project_from(w, hidden, NULL, LLM_W_DOWN), x);
 }
 
 static exact_matrix follow_block(const walk *w, exact_matrix x) {

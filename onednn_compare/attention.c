@@ -49,10 +49,14 @@ static size_t least(size_t a, size_t b) { return a < b ? a : b; }
 
 onednn_view onednn_causal_mask(onednn_plan *plan, const llm_problem *problem, size_t first,
                                size_t count, size_t repeats) {
-    size_t keys = problem->context + first + count;
+    size_t keys = problem->context + first + count, window = llm_window(problem);
     amx_matrix mask = onednn_matrix(plan, plan->context->compute, repeats * count, keys);
     for (size_t row = 0; mask.data && row < mask.rows; row++) {
-        for (size_t key = keys - count + row % count + 1; key < keys; key++) {
+        size_t own = keys - count + row % count;
+        for (size_t key = window ? 0 : own + 1; key < keys; key++) {
+            if (key <= own && own - key < window) {
+                continue;
+            }
             if (mask.type == AMX_F32) {
                 ((float *)mask.data)[row * keys + key] = -INFINITY;
             } else {
@@ -153,7 +157,8 @@ static void add_blocks(onednn_plan *plan, const onednn_attention *in, const reci
     bool bare = context->layer == LLM_KERNEL;
     void *query_buffer = NULL, *out_buffer = NULL;
     for (size_t first = 0; first < tokens; first += height) {
-        size_t count = least(height, tokens - first), seen = problem->context + first + count;
+        size_t count = least(height, tokens - first);
+        size_t seen = problem->context + (model->encoder ? tokens : first + count);
         if (bare) {
             query_buffer = out_buffer = NULL;
         }
@@ -165,7 +170,7 @@ static void add_blocks(onednn_plan *plan, const onednn_attention *in, const reci
         b.out = grouped(dense_out, groups);
         b.keys = onednn_slice(grouped(in->keys, groups), 1, 0, seen);
         b.values = onednn_slice(grouped(in->values, groups), 1, 0, seen);
-        b.mask = context->layer == LLM_TASK && count > 1
+        b.mask = context->layer == LLM_TASK && !model->encoder && (count > 1 || llm_window(problem))
                      ? onednn_causal_mask(plan, problem, first, count, context->fused ? group : 1)
                      : (onednn_view){0};
 
@@ -227,13 +232,14 @@ amx_matrix onednn_attend(onednn_plan *plan, const onednn_attention *in) {
         a.recipes = fused;
         ways = sizeof fused / sizeof *fused;
     }
-    onednn_choose(plan, &(onednn_choice){
-                            .build = build,
-                            .operands = &a,
-                            .ways = ways,
-                            .key = {context->layer, problem->batch, problem->tokens,
-                                    problem->context, problem->model->heads,
-                                    problem->model->kv_heads, problem->model->head_dim},
-                        });
+    onednn_choose(
+        plan, &(onednn_choice){
+                  .build = build,
+                  .operands = &a,
+                  .ways = ways,
+                  .key = {context->layer, problem->batch, problem->tokens, problem->context,
+                          problem->model->heads, problem->model->kv_heads, problem->model->head_dim,
+                          problem->model->encoder, llm_window(problem)},
+              });
     return a.out;
 }

@@ -165,20 +165,23 @@ void onednn_call_softmax(onednn_call *call, onednn_view in, onednn_view out) {
     }
 }
 
-void onednn_call_rms_norm(onednn_call *call, const amx_norm *norm, onednn_view in,
-                          onednn_view out) {
+void onednn_call_norm(onednn_call *call, const amx_norm *norm, onednn_view in, onednn_view out) {
     const_dnnl_memory_desc_t from = onednn_call_arg(call, DNNL_ARG_SRC, in);
     const_dnnl_memory_desc_t to = onednn_call_arg(call, DNNL_ARG_DST, out);
     onednn_call_arg(call, DNNL_ARG_SCALE, ONEDNN_DENSE(dnnl_f32, norm->weight, in.dims[1]));
+    unsigned flags = dnnl_use_scale;
+    if (norm->bias) {
+        onednn_call_arg(call, DNNL_ARG_SHIFT, ONEDNN_DENSE(dnnl_f32, norm->bias, in.dims[1]));
+        flags |= dnnl_use_shift;
+    }
 #if ONEDNN_SINCE(10)
-    if (ready(call)) {
+    flags |= norm->kind == AMX_NORM_RMS ? dnnl_rms_norm : 0;
+#endif
+    if (ready(call) && (norm->kind == AMX_NORM_LAYER || ONEDNN_SINCE(10))) {
         dnnl_layer_normalization_forward_primitive_desc_create(
             &call->primitive, call->plan->context->engine, dnnl_forward_inference, from, to, NULL,
-            norm->epsilon, dnnl_use_scale | dnnl_rms_norm, call->attr);
+            norm->epsilon, flags, call->attr);
     }
-#else
-    (void)from, (void)to;
-#endif
 }
 
 static bool run_primitive(const onednn_context *context, onednn_step *head) {

@@ -46,7 +46,7 @@ void onednn_call_binary(onednn_call *call, dnnl_alg_kind_t algorithm, onednn_vie
                         onednn_view operand, onednn_view out);
 /* Along the last dimension. */
 void onednn_call_softmax(onednn_call *call, onednn_view in, onednn_view out);
-void onednn_call_rms_norm(onednn_call *call, const amx_norm *norm, onednn_view in, onednn_view out);
+void onednn_call_norm(onednn_call *call, const amx_norm *norm, onednn_view in, onednn_view out);
 
 /* Each ends the call. Where oneDNN has no such primitive, the first makes the plan unsupported.
  * The second then adds nothing and returns false, as it does for a reference implementation. */

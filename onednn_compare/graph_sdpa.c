@@ -76,7 +76,7 @@ static onednn_view by_kv_head(onednn_view heads, const llm_problem *problem) {
 
 static void describe(builder *b, onednn_plan *plan, const onednn_attention *in, onednn_view out) {
     const llm_problem *problem = in->problem;
-    bool masked = problem->tokens > 1;
+    bool several = problem->tokens > 1, masked = several && !problem->model->encoder;
     size_t kv_heads = problem->model->kv_heads;
     float *scale = onednn_buffer(plan, sizeof *scale);
     if (scale) {
@@ -84,8 +84,8 @@ static void describe(builder *b, onednn_plan *plan, const onednn_attention *in, 
     }
     onednn_view queries = by_kv_head(in->queries, problem);
     declare(b, QUERIES, queries);
-    declare(b, KEYS, masked ? onednn_split(in->keys, 1, kv_heads) : in->keys);
-    declare(b, VALUES, masked ? onednn_split(in->values, 1, kv_heads) : in->values);
+    declare(b, KEYS, several ? onednn_split(in->keys, 1, kv_heads) : in->keys);
+    declare(b, VALUES, several ? onednn_split(in->values, 1, kv_heads) : in->values);
     declare(b, SCALE, ONEDNN_DENSE(dnnl_f32, scale, 1));
     declare(b, OUT, by_kv_head(out, problem));
 

@@ -110,8 +110,9 @@ static onednn_view whole(const amx_matrix *matrix, int rank) {
 }
 
 static void post_epilogue(onednn_call *call, const onednn_epilogue *epilogue, int rank) {
-    if (epilogue->silu) {
-        onednn_post_eltwise(call, dnnl_eltwise_swish, 1);
+    onednn_eltwise steps[2];
+    for (size_t i = 0, count = onednn_eltwise_of(epilogue->activation, steps); i < count; i++) {
+        onednn_post_eltwise(call, steps[i].algorithm, steps[i].alpha);
     }
     if (epilogue->multiply) {
         onednn_post_binary(call, dnnl_binary_mul, whole(epilogue->multiply, rank));
@@ -227,7 +228,7 @@ amx_matrix onednn_linear(onednn_plan *plan, const onednn_input *input,
     const onednn_context *context = plan->context;
     linear l = {*input, *weights, epilogue, type, recipes_for(context, weights->format), {0}};
     /* Passes that follow the matmul in any case have no bearing on the choice. */
-    bool fusable = context->fused && (epilogue.silu || epilogue.multiply || epilogue.add);
+    bool fusable = context->fused && (epilogue.activation || epilogue.multiply || epilogue.add);
     if (!fusable) {
         l.epilogue = (onednn_epilogue){0};
         l.type = context->compute;
@@ -238,7 +239,7 @@ amx_matrix onednn_linear(onednn_plan *plan, const onednn_input *input,
                             .ways = l.list.count * (fusable ? 2 : 1),
                             .key = {input->rows.rows, weights->n, weights->k, weights->format,
                                     weights->group, !weights->zeros, !weights->bias,
-                                    l.epilogue.silu, !l.epilogue.multiply, !l.epilogue.add},
+                                    l.epilogue.activation, !l.epilogue.multiply, !l.epilogue.add},
                         });
     return fusable || context->layer == LLM_KERNEL ? l.out
                                                    : onednn_finish(plan, l.out, &epilogue, type);

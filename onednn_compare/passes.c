@@ -102,7 +102,7 @@ amx_matrix onednn_norm(onednn_plan *plan, amx_matrix in, const amx_norm *norm) {
     onednn_call call = onednn_call_start(plan);
     /* Where oneDNN has no BF16, the row pass widens and norms at once. */
     if (in.type == out.type) {
-        onednn_call_rms_norm(&call, norm, onednn_view_of(&in), onednn_view_of(&out));
+        onednn_call_norm(&call, norm, onednn_view_of(&in), onednn_view_of(&out));
     }
     if (!onednn_call_add_if_optimized(&call, LLM_STEP_NORM)) {
         add_pass(plan, (rows_step){.head = {.op = LLM_STEP_NORM, .run = run_convert},
@@ -126,6 +126,9 @@ onednn_input onednn_quantize(onednn_plan *plan, amx_matrix in, const amx_norm *n
 }
 
 amx_matrix onednn_rope(onednn_plan *plan, amx_matrix in, const amx_rope *rope, amx_type type) {
+    if (!rope->cos) {
+        return onednn_convert(plan, in, type);
+    }
     return add_pass(plan, (rows_step){.head = {.op = LLM_STEP_ROPE, .run = run_rope},
                                       .in = in,
                                       .out = in_place_if_possible(plan, in, type),
@@ -136,7 +139,7 @@ static amx_matrix combine(onednn_plan *plan, amx_matrix in, const onednn_epilogu
                           amx_type type) {
     rows_step pass = {.head = {.op = LLM_STEP_ELEMENTWISE, .run = run_combine}, .in = in};
     pass.out = in_place_if_possible(plan, in, type);
-    pass.activation = epilogue->silu ? AMX_ACTIVATION_SILU : AMX_ACTIVATION_NONE;
+    pass.activation = epilogue->activation;
     if (epilogue->multiply) {
         pass.multiply = *epilogue->multiply;
     }
@@ -146,16 +149,28 @@ static amx_matrix combine(onednn_plan *plan, amx_matrix in, const onednn_epilogu
     return add_pass(plan, pass);
 }
 
+size_t onednn_eltwise_of(amx_activation activation, onednn_eltwise steps[2]) {
+    static const onednn_eltwise first[] = {[AMX_ACTIVATION_SILU] = {dnnl_eltwise_swish, 1},
+                                           [AMX_ACTIVATION_GELU] = {dnnl_eltwise_gelu_erf, 0},
+                                           [AMX_ACTIVATION_GELU_TANH] = {dnnl_eltwise_gelu_tanh, 0},
+                                           [AMX_ACTIVATION_RELU] = {dnnl_eltwise_relu, 0},
+                                           [AMX_ACTIVATION_RELU_SQUARED] = {dnnl_eltwise_relu, 0}};
+    steps[0] = first[activation];
+    steps[1] = (onednn_eltwise){dnnl_eltwise_square, 0};
+    return activation == AMX_ACTIVATION_RELU_SQUARED ? 2 : activation != AMX_ACTIVATION_NONE;
+}
+
 /* `node` has one part. A change of type is folded into it, which oneDNN cannot do without BF16. */
 static amx_matrix apply(onednn_plan *plan, amx_matrix in, onednn_epilogue node, amx_type type) {
     const amx_matrix *operand = node.multiply ? node.multiply : node.add;
     onednn_view view = onednn_view_of(&in);
+    onednn_eltwise steps[2];
     onednn_call call = onednn_call_start(plan);
     if (in.type == type && operand) {
         onednn_call_binary(&call, node.multiply ? dnnl_binary_mul : dnnl_binary_add, view,
                            onednn_view_of(operand), view);
-    } else if (in.type == type) {
-        onednn_call_eltwise(&call, dnnl_eltwise_swish, 1, view, view);
+    } else if (in.type == type && onednn_eltwise_of(node.activation, steps) == 1) {
+        onednn_call_eltwise(&call, steps[0].algorithm, steps[0].alpha, view, view);
     }
     return onednn_call_add_if_optimized(&call, LLM_STEP_ELEMENTWISE)
                ? in
@@ -164,8 +179,8 @@ static amx_matrix apply(onednn_plan *plan, amx_matrix in, onednn_epilogue node, 
 
 amx_matrix onednn_finish(onednn_plan *plan, amx_matrix in, const onednn_epilogue *epilogue,
                          amx_type type) {
-    if (epilogue->silu) {
-        in = apply(plan, in, (onednn_epilogue){.silu = true}, in.type);
+    if (epilogue->activation) {
+        in = apply(plan, in, (onednn_epilogue){.activation = epilogue->activation}, in.type);
     }
     if (epilogue->multiply) {
         in = apply(plan, in, (onednn_epilogue){.multiply = epilogue->multiply}, in.type);

@@ -11,11 +11,18 @@ typedef struct {
     int zero_point;
 } onednn_input;
 
-/* silu(x) * multiply + add, or any part of it. */
+/* activation(x) * multiply + add, or any part of it. */
 typedef struct {
-    bool silu;
+    amx_activation activation;
     const amx_matrix *multiply, *add;
 } onednn_epilogue;
+
+/* An activation as oneDNN's element-wise steps, and their number. */
+typedef struct {
+    dnnl_alg_kind_t algorithm;
+    float alpha;
+} onednn_eltwise;
+size_t onednn_eltwise_of(amx_activation activation, onednn_eltwise steps[2]);
 
 /* Between views of one type and shape. */
 void onednn_copy(onednn_plan *plan, onednn_view in, onednn_view out);

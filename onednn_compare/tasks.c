@@ -46,7 +46,7 @@ static void build_gemms(const graph *g, amx_matrix *outputs) {
     onednn_input input = {0};
     for (size_t i = 0; i < count; i++) {
         const llm_activations *source = &g->data->activations[gemms[i].weight];
-        if (gemms[i].weight != LLM_W_UP) {
+        if (gemms[i].weight != LLM_W_UP || !g->problem->model->gated) {
             amx_matrix rows =
                 refreshed(g, given(source->type, source->data, gemms[i].m, gemms[i].k));
             input = (onednn_input){source->type == AMX_BF16 ? in_compute_type(g, rows) : rows,
@@ -169,10 +169,13 @@ static amx_matrix build_sdpa(const graph *g, amx_matrix queries) {
 static amx_matrix build_mlp(const graph *g, amx_matrix x) {
     const amx_plain_weights *weights = g->data->weights;
     onednn_input normed = enter(g, x, &g->data->mlp_norm);
-    amx_matrix gate = onednn_linear(g->plan, &normed, &weights[LLM_W_GATE],
-                                    (onednn_epilogue){.silu = true}, g->compute);
-    amx_matrix hidden = onednn_linear(g->plan, &normed, &weights[LLM_W_UP],
-                                      (onednn_epilogue){.multiply = &gate}, g->compute);
+    onednn_epilogue after_up = {.activation = g->data->activation};
+    amx_matrix gate;
+    if (g->problem->model->gated) {
+        gate = onednn_linear(g->plan, &normed, &weights[LLM_W_GATE], after_up, g->compute);
+        after_up = (onednn_epilogue){.multiply = &gate};
+    }
+    amx_matrix hidden = onednn_linear(g->plan, &normed, &weights[LLM_W_UP], after_up, g->compute);
     return project_onto(g, hidden, LLM_W_DOWN, x);
 }
 

@@ -63,6 +63,11 @@ ALWAYS_INLINE vf vf_activate(amx_activation activation, vf x) {
         return vf_gelu(x);
     case AMX_ACTIVATION_GELU_TANH:
         return vf_gelu_tanh(x);
+    case AMX_ACTIVATION_RELU:
+        return vf_max(vf_zero(), x);
+    case AMX_ACTIVATION_RELU_SQUARED:
+        x = vf_max(vf_zero(), x);
+        return vf_mul(x, x);
     default:
         return x;
     }

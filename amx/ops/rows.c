@@ -50,7 +50,7 @@ amx_status amx_check_norm(const amx_norm *norm) {
 }
 
 amx_status amx_check_activation(amx_activation activation) {
-    if ((unsigned)activation > AMX_ACTIVATION_GELU_TANH) {
+    if ((unsigned)activation > AMX_ACTIVATION_RELU_SQUARED) {
         return amx_refuse("there is no activation %d", (int)activation);
     }
     return AMX_OK;

@@ -22,7 +22,8 @@ llm_problem make_problem(const char *model, llm_task task, const char *format, s
 }
 
 bool has_layer(llm_task task, llm_layer layer) {
-    return task != (layer == LLM_TASK ? LLM_GEMM : LLM_BLOCK);
+    const bool in_tiny = task == LLM_GEMM || llm_task_layers(llm_model_find("tiny"), task);
+    return in_tiny && task != (layer == LLM_TASK ? LLM_GEMM : LLM_BLOCK);
 }
 
 llm_setup make_setup(amx_isa isa, int threads) {
@@ -99,6 +100,60 @@ void assert_all_cases_right(const llm_provider *provider, const llm_setup *setup
     }
 }
 
+/* The tiny model, changed into one of each family; false past the last. */
+static bool make_family(size_t index, llm_model *model) {
+    *model = *llm_model_find("tiny");
+    switch (index) {
+    case 0: /* BERT */
+    case 1: /* OPT */
+        model->encoder = index == 0;
+        model->activation = index == 0 ? LLM_GELU : LLM_RELU;
+        model->norm = LLM_LAYER_NORM;
+        model->o_bias = model->mlp_bias = model->head_bias = true;
+        model->gated = false;
+        model->rope_theta = 0;
+        return true;
+    case 2: /* Gemma */
+    case 3: /* Mistral */
+        model->activation = index == 2 ? LLM_GELU_TANH : LLM_RELU_SQUARED;
+        model->window = index == 2 ? 40 : 7;
+        model->window_layers = index - 1;
+        model->rope_dim = 16;
+        return true;
+    case 4: /* DeepSeek, with Qwen3-Next's mixer and gate */
+        model->layers = 3;
+        model->kv_heads = model->heads;
+        model->latent = (llm_latent){.q_rank = 48, .kv_rank = 40, .rope_dim = 8, .value_dim = 16};
+        model->experts = (llm_experts){8, 2, 72, 144, .layers = 2};
+        model->mixer = (llm_mixer){"a recurrence", .layers = 1, .in = 210, .out = 80};
+        model->attention_gate = 64;
+        return true;
+    default:
+        return false;
+    }
+}
+
+void assert_families_right(const llm_provider *provider, const llm_setup *setup) {
+    static const char *const formats[] = {"bf16", "a8w8", "woi4"};
+    llm_model model;
+    llm_phrase why;
+    size_t turn = 0;
+    for (size_t family = 0; make_family(family, &model); family++) {
+        for (size_t i = 0; i < (size_t)2 * LLM_GEMM; i++) {
+            const bool decode = i % 2;
+            llm_problem problem = make_problem("tiny", (llm_task)(i / 2), formats[turn++ % 3],
+                                               decode ? 1 : 70, decode ? 50 : 3, decode ? 2 : 1);
+            problem.model = &model;
+            for (llm_layer layer = LLM_OP; layer <= LLM_TASK; layer++) {
+                if (llm_task_layers(&model, problem.task) && !llm_is_sum(&problem, layer) &&
+                    !llm_unsupported(&problem, layer, &why)) {
+                    assert_case_right(provider, &problem, layer, setup);
+                }
+            }
+        }
+    }
+}
+
 static double count_calls(void) {
     static double calls;
     return ++calls;
@@ -154,7 +209,8 @@ void assert_probes_work(const llm_provider *provider, const llm_setup *setup, un
     unsigned seen = 0;
     for (int i = 0; i < 2 * LLM_GEMM; i++) {
         const llm_problem problem = make_problem("tiny", i / 2, formats[i % 2], 7, 3, 1);
-        const unsigned found = probe_task(provider, setup, &problem);
+        const unsigned found =
+            has_layer(problem.task, LLM_TASK) ? probe_task(provider, setup, &problem) : 0;
         seen |= problem.task == LLM_BLOCK ? found : 0;
     }
     /* Whether token scales are a pass depends on the CPU. */

@@ -40,3 +40,7 @@ void assert_probes_work(const llm_provider *provider, const llm_setup *setup, un
 /* Refuses each buffer in turn: `prepare` must fail, leak nothing and stay within its estimate. */
 void assert_refusals_survived(const llm_provider *provider, const llm_problem *problem,
                               llm_layer layer, amx_isa isa);
+
+/* Every op and task of a small encoder, and of models with windows, experts and latent attention.
+ */
+void assert_families_right(const llm_provider *provider, const llm_setup *setup);

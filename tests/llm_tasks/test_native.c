@@ -24,6 +24,14 @@ static void one_sequence_with_no_context_is_right(void **state) {
     }
 }
 
+static void every_family_is_right(void **state) {
+    (void)state;
+    for (int i = 0; i < UNITS; i++) {
+        const llm_setup setup = make_setup(units[i], 1 + i);
+        assert_families_right(&llm_native_provider, &setup);
+    }
+}
+
 /* A block holds every task that has a fusion. */
 static void assert_blocks_right(const llm_param *params, size_t count) {
     for (int i = 0; i < UNITS; i++) {
@@ -82,6 +90,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_case_is_right),
         cmocka_unit_test(one_sequence_with_no_context_is_right),
+        cmocka_unit_test(every_family_is_right),
         cmocka_unit_test(each_fusion_can_be_switched_off),
         cmocka_unit_test(work_can_be_left_out_and_timed),
         cmocka_unit_test(any_refused_buffer_is_survived),

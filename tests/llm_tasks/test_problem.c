@@ -44,6 +44,9 @@ static void a_block_is_its_tasks(void **state) {
     (void)state;
     llm_work sum = {0}, block = count(LLM_BLOCK, "a8w8", LLM_OP);
     for (llm_task task = 0; task < LLM_BLOCK; task++) {
+        if (!has_layer(task, LLM_OP)) {
+            continue;
+        }
         sum.flops += count(task, "a8w8", LLM_OP).flops;
         sum.bytes += count(task, "a8w8", LLM_OP).bytes;
     }

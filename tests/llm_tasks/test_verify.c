@@ -125,7 +125,9 @@ static void faults_are_caught_at_real_widths(void **state) {
         for (llm_task task = 0; task < LLM_GEMM; task++) {
             llm_problem problem = make_problem(model.name, task, formats[f], 2, 3, 1);
             problem.model = &model;
-            assert_faults_caught(&problem, LLM_TASK);
+            if (has_layer(task, LLM_TASK)) {
+                assert_faults_caught(&problem, LLM_TASK);
+            }
             if (task == LLM_PROJ_K) {
                 assert_faults_caught(&problem, LLM_OP);
                 assert_faults_caught(&problem, LLM_KERNEL);

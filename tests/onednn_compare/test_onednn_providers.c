@@ -25,6 +25,14 @@ static void one_sequence_with_no_context_is_right(void **state) {
     }
 }
 
+static void every_family_is_right(void **state) {
+    (void)state;
+    const llm_setup setup = make_setup(isa, 1);
+    for (int i = 0; i < PROVIDERS; i++) {
+        assert_families_right(providers[i], &setup);
+    }
+}
+
 /* `tiny` with widths that whole 4-bit groups fit, as a real model's do. */
 static llm_problem aligned_problem(llm_task task, const char *format, size_t tokens) {
     static llm_model model;
@@ -200,6 +208,7 @@ int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_case_is_right),
         cmocka_unit_test(one_sequence_with_no_context_is_right),
+        cmocka_unit_test(every_family_is_right),
         cmocka_unit_test(every_way_is_right),
         cmocka_unit_test(a_timed_choice_is_right),
         cmocka_unit_test(int4_is_decompressed_by_onednn),

@@ -139,7 +139,8 @@ TEST(a_block_adds_up_its_tasks_and_measures_none_twice) {
     assert_int_equal(seen.prepared[LLM_BLOCK], 2);
     assert_close(seen.progress, 1);
     const outcome *sums = seen.results + 4, *wholes = sums + 2;
-    assert_close(sums[0].seconds.median, 1 + 2 + 3 + 4 + 5 + 6);
+    assert_close(sums[0].seconds.median,
+                 LLM_PROJ_Q + LLM_PROJ_K + LLM_PROJ_V + LLM_SDPA + LLM_PROJ_O + LLM_MLP + 6);
     assert_int_equal(sums[0].count.flops, wholes[0].count.flops);
     assert_close(outcome_score(&sums[0]).peak, outcome_score(&wholes[0]).peak);
     assert_int_equal(sums[1].status, CASE_WRONG);

@@ -7,7 +7,11 @@ bool chain_jobs(session *now, grid *all, fault *why) {
     request *asked = &now->asked;
     const bool full = asked->word[FLAG_FULL], rehearsal = asked->word[FLAG_REHEARSE];
     request_default(asked, FLAG_MODEL, rehearsal ? "tiny" : llm_model_at(0)->name);
-    request_default(asked, FLAG_TASK, full ? "all" : "proj_q,proj_k,proj_v,sdpa,proj_o,mlp,block");
+    if (!asked->list[FLAG_TASK].count) {
+        for (llm_task task = 0; task <= (full ? LLM_LM_HEAD : LLM_BLOCK); task++) {
+            numbers_add(&asked->list[FLAG_TASK], task);
+        }
+    }
     request_default(asked, FLAG_PHASE, full ? "all" : "prefill");
     request_default(asked, FLAG_LAYER, "all");
     grid_default_formats(asked);

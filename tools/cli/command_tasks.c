@@ -33,7 +33,7 @@ static record *task_record(const llm_problem *problem) {
     record_set_text(out, "gemms", text_of(&shapes));
     record_set_count(out, "flops", work.flops);
     record_set_count(out, "bytes", work.bytes);
-    record_set_text(out, "summary", llm_task_summary(problem->task));
+    record_set_text(out, "summary", llm_task_summary(problem->model, problem->task).text);
     text_free(&shapes);
     return out;
 }

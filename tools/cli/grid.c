@@ -150,6 +150,10 @@ bool grid_add(grid *all, const job *work, fault *why) {
 
 static bool add_phase(grid *all, const request *asked, phase_sizes sizes, job work, fault *why) {
     enum { FORMAT, THREADS, BATCH, CONTEXT, TOKENS, LISTS };
+    const size_t own_tokens = work.problem.model->usual_tokens;
+    if (own_tokens && sizes.tokens == usual_sizes[LLM_PREFILL].tokens) {
+        sizes.tokens = own_tokens;
+    }
     long long usual[] = {(long long)sizes.batch, (long long)sizes.context, (long long)sizes.tokens};
     const numbers fallback[] = {{&usual[0], 1}, {&usual[1], 1}, {&usual[2], 1}};
     const numbers *lists[LISTS] = {&asked->list[FLAG_FORMAT], &asked->list[FLAG_THREADS],
@@ -169,7 +173,8 @@ static bool add_phase(grid *all, const request *asked, phase_sizes sizes, job wo
         work.problem.tokens = (size_t)lists[TOKENS]->values[at[TOKENS]];
         for (llm_task task = 0; task < LLM_GEMM; task++) {
             work.problem.task = task;
-            if (numbers_has(&asked->list[FLAG_TASK], task) && !grid_add(all, &work, why)) {
+            if (numbers_has(&asked->list[FLAG_TASK], task) &&
+                llm_task_layers(work.problem.model, task) && !grid_add(all, &work, why)) {
                 return false;
             }
         }
@@ -177,10 +182,23 @@ static bool add_phase(grid *all, const request *asked, phase_sizes sizes, job wo
     return true;
 }
 
+static bool refuse_tasks(const llm_model *model, fault *why) {
+    text choices = {0};
+    for (llm_task task = 0; task < LLM_GEMM; task++) {
+        if (llm_task_layers(model, task)) {
+            text_item(&choices, ", ", "%s", llm_task_name(task));
+        }
+    }
+    fault_set(why, "--task: %s has no such task; choose from %s", model->name, text_of(&choices));
+    text_free(&choices);
+    return false;
+}
+
 bool grid_add_tasks(grid *all, const request *asked, const phase_sizes sizes[2], job pattern,
                     fault *why) {
     const numbers *lists[] = {&asked->list[FLAG_MODEL], &asked->list[FLAG_PHASE]};
     size_t at[COUNT_OF(lists)] = {0};
+    const size_t before = all->count;
     do {
         pattern.problem = (llm_problem){.model = llm_model_at((size_t)lists[0]->values[at[0]]),
                                         .phase = (llm_phase)lists[1]->values[at[1]]};
@@ -188,7 +206,7 @@ bool grid_add_tasks(grid *all, const request *asked, const phase_sizes sizes[2],
             return false;
         }
     } while (advance(lists, at, COUNT_OF(lists)));
-    return true;
+    return all->count > before || refuse_tasks(pattern.problem.model, why);
 }
 
 bool grid_add_shapes(grid *all, const request *asked, job pattern, fault *why) {

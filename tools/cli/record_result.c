@@ -145,7 +145,8 @@ static void set_figures(record *out, const outcome *result) {
     record_set_flag(out, "region_bound", figures.region_bound);
 }
 
-record *result_record(const session *now, const outcome *result) {
+record *result_record(const session *now, const outcome *timed) {
+    const outcome whole = outcome_repeated(timed), *result = &whole;
     record *out = record_new("result");
     record_set_problem(out, &result->work->problem);
     record_set_text(out, "layer", llm_layer_name(result->at.layer));

@@ -163,7 +163,9 @@ static void time_trials(bench *base, trial *trials, size_t count) {
         t->result = outcome_new(&t->work, t->at, &t->who);
         const bool is_sum = job_is_sum(&t->work, t->at);
         for (llm_task task = 0; task < (is_sum ? LLM_BLOCK : 1); task++) {
-            add_turn(&h, t, is_sum ? task : t->work.problem.task);
+            if (!is_sum || llm_includes(&t->work.problem, task)) {
+                add_turn(&h, t, is_sum ? task : t->work.problem.task);
+            }
         }
     }
     runner_open_window(run, whole);

@@ -21,7 +21,7 @@ static uint64_t flops_of(const log_pass *pass, llm_task task) {
 
 /* Whether one block, times the layers, is the whole model. */
 static bool is_uniform(const llm_model *model) {
-    return !model->other_layers && (!model->heads || !model->ssm.inner) &&
+    return !model->mixer.layers && (!model->heads || !model->ssm.inner) &&
            (!model->experts.count || model->experts.layers == model->layers);
 }
 

@@ -25,7 +25,9 @@ double contest_shared_bytes(const runner *run, const job *work) {
 
 double contest_rival_bytes(const runner *run, const job *work, stage at, const rival *who) {
     const llm_setup setup = rival_setup(who, contest_setup(run, work->threads));
-    return (double)who->provider->bytes(&work->problem, at.layer, &setup);
+    llm_model model;
+    const llm_problem plain = llm_lowered(&work->problem, &model);
+    return (double)who->provider->bytes(&plain, at.layer, &setup);
 }
 
 static void show_progress(runner *run, double share) {
@@ -96,6 +98,10 @@ static bool fits_in_cache(const runner *run, const llm_case_info *info) {
 
 bool contest_enter(runner *run, const llm_data *data, const llm_reference *reference,
                    outcome *result, entrant *entry) {
+    if (result->status == CASE_UNSUPPORTED) {
+        entry->status = LLM_UNSUPPORTED;
+        return false;
+    }
     if (run->hooks.before_check) {
         run->hooks.before_check(run->hooks.context, result);
     }

@@ -40,9 +40,7 @@ bool job_follows(const job *work, const job *next) {
            work->rivals == next->rivals;
 }
 
-bool job_is_sum(const job *work, stage at) {
-    return work->problem.task == LLM_BLOCK && at.layer != LLM_TASK;
-}
+bool job_is_sum(const job *work, stage at) { return llm_is_sum(&work->problem, at.layer); }
 
 bool rival_same(const rival *a, const rival *b) {
     bool same = a->provider == b->provider && a->kernel == b->kernel && a->without == b->without &&
@@ -74,6 +72,13 @@ outcome outcome_new(const job *work, stage at, const rival *who) {
         result.operand_bytes = result.count.bytes;
         result.calls = 1;
     }
+    llm_phrase note;
+    if (!job_is_sum(work, at) && llm_unsupported(&work->problem, at.layer, &note)) {
+        result.status = CASE_UNSUPPORTED;
+    } else {
+        note = llm_caveat(&work->problem, at.layer);
+    }
+    snprintf(result.note, sizeof result.note, "%s", note.text);
     return result;
 }
 
@@ -111,7 +116,18 @@ void outcome_mark(outcome *result, case_status status, const char *note) {
     outcome_add_note(result, note);
 }
 
-void outcome_add_part(outcome *sum, const outcome *part) {
+outcome outcome_repeated(const outcome *call) {
+    const double repeats = llm_repeats(&call->work->problem);
+    outcome all = *call;
+    all.count = llm_repeated(&call->work->problem, call->count);
+    all.seconds.median *= repeats;
+    all.seconds.low *= repeats;
+    all.seconds.high *= repeats;
+    return all;
+}
+
+void outcome_add_part(outcome *sum, const outcome *call) {
+    const outcome all = outcome_repeated(call), *part = &all;
     if (sum->calls++ == 0) {
         sum->seconds = (summary){0, 0, 0};
         sum->setup_seconds = 0;

@@ -80,14 +80,16 @@ bool job_is_sum(const job *work, stage at);
 bool rival_same(const rival *a, const rival *b);
 llm_setup rival_setup(const rival *who, llm_setup shared);
 
-/* A case that has not run. */
+/* A case that has not run. It is unsupported already if no provider can run it. */
 outcome outcome_new(const job *work, stage at, const rival *who);
 void outcome_add_note(outcome *result, const char *note);
 /* Gives the case this status, unless it has a worse one. */
 void outcome_mark(outcome *result, case_status status, const char *note);
 
+/* The figures of a whole task, from those of the call that was timed: see llm_repeats. */
+outcome outcome_repeated(const outcome *call);
 /* Adds one of a block's tasks to a sum that began as outcome_new. */
-void outcome_add_part(outcome *sum, const outcome *part);
+void outcome_add_part(outcome *sum, const outcome *call);
 
 /* What follows from a case's time and its roofs. Rates are operations a second. */
 typedef struct {

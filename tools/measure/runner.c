@@ -59,7 +59,9 @@ double runner_bytes(const runner *run, const job *work) {
         }
         for (llm_task task = 0; task < LLM_BLOCK; task++) {
             const job part = part_of(work, task);
-            most = fmax(most, stage_bytes(run, &part, work->stages[i]));
+            if (llm_includes(&work->problem, task)) {
+                most = fmax(most, stage_bytes(run, &part, work->stages[i]));
+            }
         }
     }
     return most;
@@ -84,6 +86,7 @@ static double stage_effort(const runner *run, const roof_reading *limits, const 
 typedef struct {
     job work;
     bool silent;
+    bool in_task_sum; /* its block adds up the task layer too */
 } step;
 
 static bool has_sum(const job *work) {
@@ -108,19 +111,22 @@ static step *list_steps(const job *jobs, size_t job_count, size_t *count) {
     *count = 0;
     for (size_t i = 0; i < job_count; i++) {
         for (llm_task task = 0; has_sum(&jobs[i]) && task < LLM_BLOCK; task++) {
-            if (!precedes(jobs, i, task)) {
+            if (llm_includes(&jobs[i].problem, task) && !precedes(jobs, i, task)) {
                 steps = must_grow(steps, *count, sizeof *steps);
-                steps[(*count)++] = (step){part_of(&jobs[i], task), true};
+                steps[(*count)++] =
+                    (step){part_of(&jobs[i], task), true, llm_is_sum(&jobs[i].problem, LLM_TASK)};
             }
         }
         steps = must_grow(steps, *count, sizeof *steps);
-        steps[(*count)++] = (step){jobs[i], false};
+        steps[(*count)++] = (step){.work = jobs[i]};
     }
     return steps;
 }
 
 static bool is_needed(const step *now, stage at) {
-    return !job_is_sum(&now->work, at) && !(now->silent && at.layer == LLM_TASK);
+    llm_phrase why;
+    return !job_is_sum(&now->work, at) && !llm_unsupported(&now->work.problem, at.layer, &why) &&
+           !(now->silent && at.layer == LLM_TASK && !now->in_task_sum);
 }
 
 void runner_open_window(runner *run, const job *work) {
@@ -163,12 +169,16 @@ static void add_up_block(const job *work, const block_parts *parts, outcome *res
     for (size_t i = 0; i < work->stage_count * work->rival_count; i++) {
         const bool is_sum = job_is_sum(work, results[i].at);
         double memory_seconds = 0;
-        for (llm_task task = 0; task < LLM_BLOCK && parts->results[task]; task++) {
+        for (llm_task task = 0; task < LLM_BLOCK; task++) {
+            if (!llm_includes(&work->problem, task)) {
+                continue;
+            }
             const outcome *part = &parts->results[task][i];
             inherit_roofs(&results[i], part, is_sum);
             if (is_sum) {
                 outcome_add_part(&results[i], part);
-                memory_seconds += (double)part->count.bytes / part->roofs.bandwidth;
+                memory_seconds +=
+                    (double)outcome_repeated(part).count.bytes / part->roofs.bandwidth;
             }
         }
         if (is_sum) {
@@ -187,7 +197,7 @@ static double step_effort(const runner *run, const roof_reading *limits, const s
 }
 
 double runner_effort(const runner *run, const roof_reading *limits, const job *work) {
-    return step_effort(run, limits, &(step){*work, false});
+    return step_effort(run, limits, &(step){.work = *work});
 }
 
 static outcome *run_step(runner *run, const step *now) {

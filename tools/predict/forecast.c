@@ -80,7 +80,7 @@ static job canonical(const job *work, stage at) {
     job same = *work;
     llm_problem *problem = &same.problem;
     const bool bare_bf16 = at.layer == LLM_KERNEL && problem->format->compute == AMX_BF16;
-    if (problem->task == LLM_SDPA || bare_bf16) {
+    if (problem->task == LLM_SDPA || problem->task == LLM_SDPA_WINDOW || bare_bf16) {
         problem->format = llm_format_find("bf16");
     }
     return same;
@@ -105,7 +105,9 @@ static predicted_case predict_once(forecaster *f, const predict_options *options
         *entry = (struct remembered){.machine = *options->machine, .work = same};
         outcome *result = &entry->found.result;
         *result = outcome_new(&entry->work, at, who);
-        f->predict(options, result, &entry->found.figures);
+        if (result->status == CASE_OK) {
+            f->predict(options, result, &entry->found.figures);
+        }
         if (result->status == CASE_OK) {
             const double seconds =
                 entry->found.figures.time.cycles / (options->machine->clock_ghz * 1e9);
@@ -145,11 +147,15 @@ predicted_case forecast(forecaster *f, const predict_options *options, const job
     predicted_case sum = {.result = outcome_new(work, at, who)};
     job task = *work;
     for (task.problem.task = 0; task.problem.task < LLM_BLOCK; task.problem.task++) {
+        if (!llm_includes(&work->problem, task.problem.task)) {
+            continue;
+        }
         const predicted_case part = predict_once(f, options, &task, at, who);
         outcome_add_part(&sum.result, &part.result);
         sum.result.roofs = part.result.roofs;
-        timing_result_add(&sum.figures.time, &part.figures.time, 1);
-        sum.figures.simulated += part.figures.simulated * part.figures.time.cycles;
+        const double repeats = llm_repeats(&task.problem);
+        timing_result_add(&sum.figures.time, &part.figures.time, repeats);
+        sum.figures.simulated += repeats * part.figures.simulated * part.figures.time.cycles;
         for (size_t i = 0; i < PREDICTION_SITES; i++) {
             prediction_add_site(&sum.figures, part.figures.sites[i]);
         }

@@ -36,6 +36,8 @@ typedef enum {
     AMX_ACTIVATION_SILU,
     AMX_ACTIVATION_GELU,      /* the exact form, with erf */
     AMX_ACTIVATION_GELU_TANH, /* the approximation that GPT-2 and Gemma use */
+    AMX_ACTIVATION_RELU,
+    AMX_ACTIVATION_RELU_SQUARED,
 } amx_activation;
 
 /* The 8-bit type that the engine multiplies fastest: AMX_U8, or AMX_U7 without VNNI. */

@@ -138,7 +138,7 @@ amx_type random_float_type(void) { return one_in(2) ? AMX_BF16 : AMX_F32; }
 amx_activation random_activation(void) {
     const amx_activation activation =
         (amx_activation)PICK(AMX_ACTIVATION_NONE, AMX_ACTIVATION_NONE, AMX_ACTIVATION_SILU,
-                             AMX_ACTIVATION_GELU, AMX_ACTIVATION_GELU_TANH);
+                             AMX_ACTIVATION_GELU, AMX_ACTIVATION_GELU_TANH, AMX_ACTIVATION_RELU);
     describe("activation=%d", activation);
     return activation;
 }

@@ -105,6 +105,9 @@ static double activate(double x, amx_activation activation) {
     if (activation == AMX_ACTIVATION_SILU) {
         return x / (1 + exp(-x));
     }
+    if (activation == AMX_ACTIVATION_RELU) {
+        return fmax(x, 0);
+    }
     if (activation == AMX_ACTIVATION_GELU) {
         return x / 2 * (1 + erf(x / sqrt(2)));
     }
