@@ -2,6 +2,8 @@
 #include "core/backend.h"
 #include "formats/weights.h"
 
+#include <math.h>
+
 static amx_status check_group(const amx_format_def *format, amx_plain_weights *plain) {
     if (format->groups[0] == 0) {
         return AMX_OK;
@@ -38,6 +40,17 @@ amx_status amx_check_plain(const amx_plain_weights *plain, amx_plain_weights *ch
     return check_group(format, checked);
 }
 
+/* Integer codes would clip a NaN or an infinity, and hide it. */
+static amx_status check_finite(const float *row, size_t channel, const amx_plain_weights *plain) {
+    const bool clips = plain->format == AMX_FORMAT_S8 || plain->format == AMX_FORMAT_INT4;
+    for (size_t depth = 0; clips && depth < plain->k; depth++) {
+        if (!isfinite(row[depth])) {
+            return amx_refuse("weight %zu of channel %zu is not finite", depth, channel);
+        }
+    }
+    return AMX_OK;
+}
+
 amx_status amx_weights_quantize(const float *source, size_t stride,
                                 const amx_plain_weights *plain) {
     amx_plain_weights checked;
@@ -48,7 +61,9 @@ amx_status amx_weights_quantize(const float *source, size_t stride,
     AMX_TRY(amx_check_extent("the source", checked.n, checked.k, stride));
     const amx_format_def *format = amx_backend_generic.formats[checked.format];
     for (size_t channel = 0; channel < checked.n; channel++) {
-        format->quantize(source + channel * or_else(stride, checked.k), &checked, channel);
+        const float *row = source + channel * or_else(stride, checked.k);
+        AMX_TRY(check_finite(row, channel, &checked));
+        format->quantize(row, &checked, channel);
     }
     return AMX_OK;
 }

@@ -34,9 +34,11 @@ ALWAYS_INLINE vf fold_in(const amx_convert_call *c, const row_state *row, amx_ty
     if (kind == FOLD_CENTRED_SQUARES) {
         x = vf_keep(vf_sub(x, vf_set(row->mean)), 0, n, vf_zero());
     }
-    return kind == FOLD_SUM       ? vf_add(total, x)
-           : kind == FOLD_LARGEST ? vf_max(vf_abs(x), total)
-                                  : vf_fma(x, x, total);
+    if (kind == FOLD_LARGEST) {
+        /* Zero times what is not finite is a NaN, which max keeps in its second operand. */
+        return vf_max(vf_abs(x), vf_fma(x, vf_zero(), total));
+    }
+    return kind == FOLD_SUM ? vf_add(total, x) : vf_fma(x, x, total);
 }
 
 ALWAYS_INLINE float fold(const amx_convert_call *c, const row_state *row, amx_type type,
@@ -55,7 +57,13 @@ ALWAYS_INLINE float fold(const amx_convert_call *c, const row_state *row, amx_ty
             fold_in(c, row, type, normed, kind, totals[0], column, lanes_left(column, c->columns));
     }
     if (kind == FOLD_LARGEST) {
-        return vf_largest(vf_max(vf_max(totals[0], totals[1]), vf_max(totals[2], totals[3])));
+        vf zero_or_nan = vf_zero();
+        UNROLL_ALL
+        for (size_t i = 0; i < CHAINS; i++) {
+            zero_or_nan = vf_fma(totals[i], vf_zero(), zero_or_nan);
+        }
+        return vf_largest(vf_max(vf_max(totals[0], totals[1]), vf_max(totals[2], totals[3]))) +
+               vf_sum(zero_or_nan);
     }
     return vf_sum(vf_add(vf_add(totals[0], totals[1]), vf_add(totals[2], totals[3])));
 }
