@@ -15,7 +15,7 @@ import judges
 from boot import ROOT, Judge, Outcome, Step, boot
 
 # These test the model or the emulator, which no compiler's choices change: one build runs them.
-ONCE = ("amx_model_vs_tiles", "amx_small_signal_stack", "amx_cpu")
+ONCE = ("amx_model_vs_tiles", "amx_small_signal_stack", "amx_cpu", "amx_threads")
 # These run no AMX or AVX-512 kernel.
 HOST_ONLY = ("amx_tile_model",)
 CHAIN = f"chain --provider {','.join(judges.PROVIDERS)}"
