@@ -80,7 +80,7 @@ static llm_status prepare(open_case *c, bool shortcuts) {
         c->provider = strcmp(provider_at(i)->name, asked->provider) ? c->provider : provider_at(i);
     }
     c->model = asked->model;
-    c->model.name = c->model.kind = "";
+    c->model.name = "";
     llm_problem problem = asked->problem;
     problem.model = problem.task == LLM_GEMM ? NULL : &c->model;
     problem.format = llm_format_find(asked->format);
