@@ -79,6 +79,14 @@ const llm_model *llm_model_find(const char *name) {
     return NULL;
 }
 
+bool llm_model_is_built_in(const llm_model *model) {
+    bool found = false;
+    for (size_t i = 0; i < BUILT_IN; i++) {
+        found |= model == &built_in[i];
+    }
+    return found;
+}
+
 bool llm_model_add(const llm_model *model, size_t *index) {
     size_t name_bytes = strlen(model->name) + 1;
     llm_model *copy = added_count < MOST_ADDED ? malloc(sizeof *copy + name_bytes) : NULL;

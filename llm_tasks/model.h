@@ -103,5 +103,6 @@ double llm_rope_frequency(const llm_model *model, size_t pair);
 /* The models in turn: the default, the other built-in ones, those added. NULL past the last. */
 const llm_model *llm_model_at(size_t index);
 const llm_model *llm_model_find(const char *name);
+bool llm_model_is_built_in(const llm_model *model);
 /* Keeps a copy, name and all, for the life of the process. False if there is no room. */
 bool llm_model_add(const llm_model *model, size_t *index);

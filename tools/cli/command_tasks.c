@@ -3,21 +3,29 @@
 #include "tools/report/views.h"
 
 static record *model_record(const llm_model *model) {
+    const bool has_mlp = model->intermediate || model->experts.count;
+    const size_t inner = model->ssm.inner ? model->ssm.inner : model->mixer.out;
     record *out = record_new("model");
     record_set_text(out, "model", model->name);
+    record_set_text(out, "model_type", model->type);
     record_set_text(out, "kind", llm_kind_name(llm_kind_of(model)));
     record_set_count(out, "layers", model->layers);
     record_set_count(out, "hidden", model->hidden);
-    record_set_count(out, "heads", model->heads);
-    record_set_count(out, "kv_heads", model->kv_heads);
-    record_set_count(out, "head_dim", model->head_dim);
-    record_set_count(out, "intermediate", model->intermediate);
-    record_set_flag(out, "gated", model->gated);
-    record_set_count(out, "vocab", model->vocab);
-    /* llm_model describes dense models, which have no experts. */
-    record_set_count(out, "experts", 0);
-    record_set_count(out, "active_experts", 0);
-    record_set_count(out, "expert_intermediate", 0);
+    record_set_size(out, "heads", model->heads);
+    record_set_size(out, "kv_heads", model->kv_heads);
+    record_set_size(out, "head_dim", model->head_dim);
+    record_set_size(out, "intermediate", model->heads ? model->intermediate : inner);
+    if (has_mlp) {
+        record_set_flag(out, "gated", model->gated);
+    } else {
+        record_set_text(out, "gated", NULL);
+    }
+    record_set_size(out, "vocab", model->vocab);
+    record_set_size(out, "experts", model->experts.count);
+    record_set_size(out, "active_experts", model->experts.active);
+    record_set_size(out, "expert_intermediate", model->experts.intermediate);
+    record_set_size(out, "window", model->window);
+    record_set_text(out, "left_out", model->left_out);
     return out;
 }
 
@@ -27,10 +35,16 @@ static record *task_record(const llm_problem *problem) {
     for (size_t i = 0, count = llm_gemms(problem, gemms); i < count; i++) {
         text_item(&shapes, ", ", "%zux%zux%zu", gemms[i].m, gemms[i].n, gemms[i].k);
     }
-    const llm_work work = llm_count(problem, LLM_TASK);
+    const llm_work work = llm_repeated(problem, llm_count(problem, LLM_TASK));
+    llm_phrase note = llm_caveat(problem, LLM_OP);
+    const bool unsupported =
+        !llm_is_sum(problem, LLM_TASK) && llm_unsupported(problem, LLM_TASK, &note);
     record *out = record_new("task");
     record_set_problem(out, problem);
     record_set_text(out, "gemms", text_of(&shapes));
+    record_set_count(out, "layers", llm_task_layers(problem->model, problem->task));
+    record_set_text(out, "status", unsupported ? "unsupported" : "ok");
+    record_set_text(out, "note", note.text);
     record_set_count(out, "flops", work.flops);
     record_set_count(out, "bytes", work.bytes);
     record_set_text(out, "summary", llm_task_summary(problem->model, problem->task).text);
@@ -67,7 +81,8 @@ const command command_tasks = {
     .summary = "A model's tasks, with their shapes, FLOPs and bytes",
     .details = "By default: llama-3.2-1b, prefill of 512 tokens, bf16. Nothing is run. The traffic "
                "is the least that the task layer's stored formats allow.",
-    .examples = "\n--model qwen2.5-7b --phase decode --format woi4",
+    .examples = "\n--model qwen2.5-7b --phase decode --format woi4\n"
+                "--model path/to/config.json\n--model path/to/folder --sizes type=llama,kv_heads=8",
     .flags = FLAGS_OF_TASKS | FLAG_BIT(FLAG_FORMAT) | FLAGS_OF_LISTING,
     .layout = &view_tasks,
     .run = run,

@@ -152,8 +152,23 @@ static bool find_flag(const char *command, flag_set allowed, const char *word, f
     return refuse_name(why, label_of("%s has no flag", command).text, word, strlen(word), &choices);
 }
 
-bool request_parse(request *asked, const char *command, flag_set allowed, char *const *words,
-                   fault *why) {
+/* A model's name carries its sizes, as `:NAME=VALUE`, so that each row's command repeats them. */
+static bool add_models(request *asked, const char *models, const char *sizes, fault *why) {
+    text names = {0};
+    for (const char *at = models; at == models || at[-1]; at += strcspn(at, ",") + 1) {
+        text_add(&names, "%s%.*s", at == models ? "" : ",", (int)strcspn(at, ","), at);
+        for (const char *size = sizes; *size; size++) {
+            text_add(&names, "%s%c", size == sizes ? ":" : "", *size == ',' ? ':' : *size);
+        }
+    }
+    const bool added = read_value(asked, FLAG_MODEL, text_of(&names), why);
+    text_free(&names);
+    return added;
+}
+
+/* Models are read last, since their sizes may follow them. */
+static bool read_words(request *asked, const char *command, flag_set allowed, char *const *words,
+                       text *models, text *sizes, fault *why) {
     while (*words) {
         if (asked->takes_files && (**words != '-' || !(*words)[1])) {
             asked->files = must_grow(asked->files, asked->file_count, sizeof *asked->files);
@@ -180,11 +195,27 @@ bool request_parse(request *asked, const char *command, flag_set allowed, char *
             value = *words++;
         }
         asked->word[which] = value;
-        if (!read_value(asked, which, value, why)) {
+        if (*value && (which == FLAG_MODEL || which == FLAG_SIZES)) {
+            text_item(which == FLAG_MODEL ? models : sizes, ",", "%s", value);
+        } else if (!read_value(asked, which, value, why)) {
             return false;
         }
     }
     return true;
+}
+
+bool request_parse(request *asked, const char *command, flag_set allowed, char *const *words,
+                   fault *why) {
+    text models = {0}, sizes = {0};
+    bool read = read_words(asked, command, allowed, words, &models, &sizes, why);
+    if (sizes.length && !models.length) {
+        asked->word[FLAG_MODEL] = llm_model_at(0)->name;
+        text_add(&models, "%s", asked->word[FLAG_MODEL]);
+    }
+    read = read && (!models.length || add_models(asked, text_of(&models), text_of(&sizes), why));
+    text_free(&models);
+    text_free(&sizes);
+    return read;
 }
 
 void request_free(request *asked) {

@@ -47,12 +47,35 @@ static void show_kernels(page *out, record *const *records, size_t count) {
 const view view_kernels = {"kernel", show_kernels};
 
 static void show_model(page *out, record *model) {
+    const char *mlp = record_flag(model, "gated") ? "gated" : "plain";
+    text line = {0};
+    text_add(&line, "%s layers, hidden %s", record_text(model, "layers"),
+             record_text(model, "hidden"));
+    if (record_number(model, "heads") > 0) {
+        text_add(&line, ", %s heads (%s KV) of %s", record_text(model, "heads"),
+                 record_text(model, "kv_heads"), record_text(model, "head_dim"));
+    }
+    if (record_number(model, "window") > 0) {
+        text_add(&line, ", window %s", record_text(model, "window"));
+    }
+    if (record_number(model, "experts") > 0) {
+        text_add(&line, ", %s of %s %s experts of %s", record_text(model, "active_experts"),
+                 record_text(model, "experts"), mlp, record_text(model, "expert_intermediate"));
+    }
+    if (record_is(model, "kind", "ssm")) {
+        text_add(&line, ", inner width %s", record_text(model, "intermediate"));
+    } else if (record_number(model, "intermediate") > 0) {
+        text_add(&line, ", %s MLP of %s", mlp, record_text(model, "intermediate"));
+    }
+    if (record_number(model, "vocab") > 0) {
+        text_add(&line, ", vocabulary %s", record_text(model, "vocab"));
+    }
     page_heading(out, record_text(model, "model"));
-    page_line(out, "", "%s layers, hidden %s, %s heads (%s KV) of %s, %s MLP of %s, vocabulary %s",
-              record_text(model, "layers"), record_text(model, "hidden"),
-              record_text(model, "heads"), record_text(model, "kv_heads"),
-              record_text(model, "head_dim"), record_flag(model, "gated") ? "gated" : "plain",
-              record_text(model, "intermediate"), record_text(model, "vocab"));
+    page_line(out, "", "%s", text_of(&line));
+    if (*record_text(model, "left_out")) {
+        page_line(out, "", "Its tasks leave out %s.", record_text(model, "left_out"));
+    }
+    text_free(&line);
 }
 
 static bool same_table(record *a, record *b) {
@@ -67,6 +90,7 @@ static bool same_table(record *a, record *b) {
 static void show_task_table(page *out, record *const *tasks, size_t count) {
     table grid = {0};
     table_add_column(&grid, "", "task", ALIGN_LEFT);
+    table_add_column(&grid, "", "layers", ALIGN_RIGHT);
     table_add_column(&grid, "", "GFLOP", ALIGN_RIGHT);
     table_add_column(&grid, "", "traffic", ALIGN_RIGHT);
     table_add_column(&grid, "", "FLOP/byte", ALIGN_RIGHT);
@@ -75,13 +99,19 @@ static void show_task_table(page *out, record *const *tasks, size_t count) {
         const double flops = record_number(tasks[i], "flops");
         const double bytes = record_number(tasks[i], "bytes");
         table_add(&grid, record_text(tasks[i], "task"));
+        table_add(&grid, record_text(tasks[i], "layers"));
         table_add(&grid, label_of("%.*f", flops < 1e6 ? 6 : 3, flops / 1e9).text);
         table_add(&grid, label_bytes(bytes).text);
-        table_add(&grid, label_of("%.1f", flops / bytes).text);
+        table_add(&grid, bytes > 0 ? label_of("%.1f", flops / bytes).text : "-");
         text steps = {0};
         text_add(&steps, "%s", record_text(tasks[i], "summary"));
         if (!record_is(tasks[i], "task", "block") && *record_text(tasks[i], "gemms")) {
             text_add(&steps, ": %s", record_text(tasks[i], "gemms"));
+        }
+        if (*record_text(tasks[i], "note")) {
+            text_add(&steps, " (%s%s)",
+                     record_is(tasks[i], "status", "unsupported") ? "unsupported: " : "",
+                     record_text(tasks[i], "note"));
         }
         table_add(&grid, text_of(&steps));
         text_free(&steps);

@@ -1,5 +1,6 @@
 #include "tools/validate/points.h"
 
+#include "tools/report/text_file.h"
 #include "tools/validate/csv.h"
 
 #include <ctype.h>
@@ -20,26 +21,6 @@ typedef struct {
     int twice; /* a field that has two columns, or -1 */
     char separator;
 } layout;
-
-/* A copy without a byte order mark; NULL if it is not text. Only ASCII means anything here, so of
- * UTF-16 the rest becomes question marks. */
-static char *decode(const char *bytes, size_t length) {
-    char *out = must_allocate(length + 1, 1), *end = out;
-    if (length >= 2 && (memcmp(bytes, "\xff\xfe", 2) == 0 || memcmp(bytes, "\xfe\xff", 2) == 0)) {
-        const size_t low = bytes[0] == '\xfe';
-        for (size_t i = 2; i + 1 < length; i += 2) {
-            *end++ = bytes[i + 1 - low] == 0 && isascii(bytes[i + low]) ? bytes[i + low] : '?';
-        }
-    } else {
-        const size_t mark = length >= 3 && memcmp(bytes, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
-        end = mempcpy(out, bytes + mark, length - mark);
-    }
-    if (out + strlen(out) != end) {
-        free(out);
-        return NULL;
-    }
-    return out;
-}
 
 static layout layout_of(const csv_row *row, char separator) {
     layout header = {.width = row->count, .twice = -1, .separator = separator};
@@ -182,7 +163,7 @@ bool points_parse(const char *bytes, size_t length, points *out, fault *why) {
     if (length > POINTS_MOST_BYTES) {
         return refuse(why, "larger than %d MiB", POINTS_MOST_BYTES >> 20);
     }
-    if ((out->text = decode(bytes, length)) == NULL) {
+    if ((out->text = text_decode(bytes, length)) == NULL) {
         return refuse(why, "not text: save it as CSV");
     }
     size_t header_line = 0;

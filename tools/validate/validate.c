@@ -1,8 +1,8 @@
 #include "tools/validate/validate.h"
 
+#include "tools/report/text_file.h"
 #include "tools/validate/points.h"
 
-#include <errno.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -69,16 +69,10 @@ bool validate_file(const char *path, const timing_machine *machine, validation *
         }
         return read;
     }
-    FILE *file = fopen(path, "rb");
-    if (file == NULL) {
-        return refuse(why, "%s: %s", path, strerror(errno));
-    }
-    char *bytes = must_allocate(POINTS_MOST_BYTES + 1, 1);
-    const size_t length = fread(bytes, 1, POINTS_MOST_BYTES + 1, file);
-    const bool read = ferror(file) ? refuse(why, "%s: %s", path, strerror(errno))
-                                   : add_table(path, bytes, length, machine, out, why);
-    fclose(file);
-    free(bytes);
+    text bytes;
+    const bool read = text_file_read(path, POINTS_MOST_BYTES, &bytes, why) &&
+                      add_table(path, bytes.data, bytes.length, machine, out, why);
+    text_free(&bytes);
     return read;
 }
 
