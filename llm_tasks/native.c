@@ -52,16 +52,22 @@ static void destroy(void *prepared) {
     free(c);
 }
 
-static amx_status build(native_case *c, const llm_setup *setup) {
-    amx_engine_options options = {.isa = setup->isa,
-                                  .kernel = setup->kernel,
-                                  .threads = setup->threads,
-                                  .l1_bytes = setup->l1_bytes,
-                                  .l2_bytes = setup->l2_bytes,
-                                  .allocator = setup->allocator,
-                                  .dry = setup->dry,
-                                  .tuning = setup->tuning};
-    NATIVE_TRY(amx_engine_create(&options, &c->engine));
+amx_engine_options native_engine_options(const llm_setup *setup) {
+    return (amx_engine_options){.isa = setup->isa,
+                                .kernel = setup->kernel,
+                                .threads = setup->threads,
+                                .l1_bytes = setup->l1_bytes,
+                                .l2_bytes = setup->l2_bytes,
+                                .allocator = setup->allocator,
+                                .dry = setup->dry,
+                                .tuning = setup->tuning};
+}
+
+static amx_status build(native_case *c, const llm_setup *setup, native_engine_maker *make,
+                        void *context) {
+    const amx_engine_options options = native_engine_options(setup);
+    NATIVE_TRY(make ? make(context, options, &c->data->problem, &c->engine)
+                    : amx_engine_create(&options, &c->engine));
     for (size_t i = 0; i < setup->param_count; i++) {
         NATIVE_TRY(amx_engine_set(c->engine, setup->params[i].name, setup->params[i].value));
     }
@@ -88,8 +94,9 @@ static void note_stand_ins(const native_case *c, llm_case_info *info) {
     }
 }
 
-static llm_status prepare(const llm_data *data, llm_layer layer, const llm_setup *setup,
-                          llm_case_info *info, void **prepared) {
+llm_status native_prepare_with(native_engine_maker *make, void *context, const llm_data *data,
+                               llm_layer layer, const llm_setup *setup, llm_case_info *info,
+                               void **prepared) {
     *prepared = NULL;
     llm_task task = data->problem.task;
     if (task == (layer == LLM_TASK ? LLM_GEMM : LLM_BLOCK)) {
@@ -106,7 +113,7 @@ static llm_status prepare(const llm_data *data, llm_layer layer, const llm_setup
                        .info = info,
                        .dry = setup->dry.on,
                        .arena = {.allocator = setup->allocator}};
-    llm_status status = explain(build(c, setup), info);
+    llm_status status = explain(build(c, setup, make, context), info);
     if (status != LLM_OK) {
         destroy(c);
         return status;
@@ -115,6 +122,11 @@ static llm_status prepare(const llm_data *data, llm_layer layer, const llm_setup
     c->info = NULL;
     *prepared = c;
     return LLM_OK;
+}
+
+static llm_status prepare(const llm_data *data, llm_layer layer, const llm_setup *setup,
+                          llm_case_info *info, void **prepared) {
+    return native_prepare_with(NULL, NULL, data, layer, setup, info, prepared);
 }
 
 static void refresh(void *prepared) {

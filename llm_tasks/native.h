@@ -56,6 +56,15 @@ typedef struct native_case {
     amx_bf16 *spare;
 } native_case;
 
+amx_engine_options native_engine_options(const llm_setup *setup);
+
+/* The provider's `prepare`, on an engine that `make` creates if it is not NULL. */
+typedef amx_status native_engine_maker(void *context, amx_engine_options options,
+                                       const llm_problem *problem, amx_engine **engine);
+llm_status native_prepare_with(native_engine_maker *make, void *context, const llm_data *data,
+                               llm_layer layer, const llm_setup *setup, llm_case_info *info,
+                               void **prepared);
+
 /* These fill in a case that has its engine. */
 amx_status native_prepare_products(native_case *c);
 amx_status native_prepare_task(native_case *c);

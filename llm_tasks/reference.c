@@ -72,7 +72,9 @@ static llm_expected expect_gemm(llm_arena *arena, const llm_data *data, const ll
                              .rows = m,
                              .integer = bare && activations->type != AMX_BF16,
                              .rounded = !bare,
-                             .span = (m + CHECKSUMS - 1) / CHECKSUMS};
+                             .span = (m + CHECKSUMS - 1) / CHECKSUMS,
+                             .activations = activations,
+                             .weights = weights};
     sample chosen = choose_rows(arena, m, (double)n * (double)k, false);
     size_t checksums = chosen.count < m ? (m + expected.span - 1) / expected.span : 0;
     exact_matrix x = exact_create(arena, chosen.count + checksums, k, NULL);

@@ -15,6 +15,9 @@ typedef struct {
      * where all are sampled, or where the output is not linear in its input. */
     exact_matrix checksums;
     size_t span;
+    /* A plain GEMM's operands, for finding what a wrong result did to them; else NULL. */
+    const llm_activations *activations;
+    const amx_plain_weights *weights;
 } llm_expected;
 
 struct llm_reference {

@@ -1,5 +1,5 @@
 /* Compares a provider's outputs with a reference. */
-#include "llm_tasks/reference.h"
+#include "llm_tasks/pattern.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -120,6 +120,27 @@ static void check_rows(const checker *c, const exact_matrix *x, bool checksums) 
     }
 }
 
+static void add_pattern(const checker *c, llm_arena *arena) {
+    const exact_matrix *x = &c->expected->sampled;
+    bool *bad = llm_arena_take(arena, x->rows * x->columns * sizeof *bad);
+    if (!bad) {
+        return;
+    }
+    for (size_t row = 0; row < x->rows; row++) {
+        gather(c, exact_origin(x, row), exact_origin(x, row) + 1, false);
+        for (size_t column = 0, at = row * x->columns; column < x->columns; column++, at++) {
+            double allowed = ELEMENT_LIMIT * sqrt(x->variance[at] + c->rounding[column]);
+            bad[at] =
+                !isfinite(c->found[column]) || fabs(c->found[column] - x->value[at]) > allowed;
+        }
+    }
+    char phrase[224];
+    llm_name_pattern(&(llm_faults){c->expected, &c->output, bad}, phrase, sizeof phrase);
+    size_t used = strlen(c->verdict->note);
+    snprintf(c->verdict->note + used, sizeof c->verdict->note - used, "%s%s",
+             *phrase ? "; wrong in " : "", phrase);
+}
+
 llm_status llm_verify(const llm_reference *reference, const llm_provider *provider, void *prepared,
                       llm_verdict *verdict) {
     *verdict = (llm_verdict){.right = true};
@@ -140,9 +161,13 @@ llm_status llm_verify(const llm_reference *reference, const llm_provider *provid
         /* NaNs, so that what the provider leaves unwritten cannot be another's right answer. */
         memset(c.output.data, 0xff, bytes);
         provider->read(prepared, index, &c.output);
+        const bool was_right = verdict->right;
         if (check_finite(&c)) {
             check_rows(&c, &expected->sampled, false);
             check_rows(&c, &expected->checksums, true);
+        }
+        if (was_right && !verdict->right) {
+            add_pattern(&c, &arena);
         }
         llm_arena_release(&arena);
     }

@@ -15,7 +15,7 @@ typedef struct {
     bool right;
     double error;     /* the worst found, relative to the size of the expected values */
     double tolerance; /* what the format allows, on the same scale; 0 where it must be exact */
-    char note[200];   /* if wrong: the first bad element, with both values */
+    char note[400];   /* if wrong: the first bad element, with both values, and the pattern */
 } llm_verdict;
 
 /* Reads and checks the results of a case that has just run. One that is not finite has an infinite

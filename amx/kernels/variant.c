@@ -1,6 +1,7 @@
 #include "kernels/variant.h"
 
 #include "core/backend.h"
+#include "kernels/guest.h"
 
 extern const amx_microkernel amx_code_tile_roomy_dry[], amx_code_tile_expanding_dry[];
 
@@ -45,8 +46,15 @@ static amx_choice choice_of(const amx_engine *engine, const amx_variant *variant
 
 amx_choice amx_choose_kernel(const amx_engine *engine, amx_type type, const amx_format_def *format,
                              size_t rows) {
-    if (engine->named != NULL) {
+    if (engine->named != NULL && !(engine->named->flags & IS_GUEST)) {
         return choice_of(engine, engine->named, type, format);
+    }
+    const amx_guest *guest = (const amx_guest *)engine->named;
+    for (size_t i = 0; guest != NULL && i < COUNT_OF(guest->code); i++) {
+        if (guest->code[i].types & TYPE_BIT(type)) {
+            return (amx_choice){&guest->variant, &guest->code[i],
+                                format != NULL && format->decode != NULL};
+        }
     }
     amx_choice chosen = {0};
     for (const amx_variant *variant = variants; variant < variants + VARIANT_COUNT; variant++) {

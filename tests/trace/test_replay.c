@@ -14,7 +14,8 @@ static prediction replayed(writer w, int threads, bool cold, bool whole) {
     trace_call call;
     assert_true(trace_call_open(&record, &call, &(fault){""}));
     assert_string_equal(call.outcome.impl, "by hand");
-    const timeline line = trace_replay(&call, &(predict_options){&machine, whole}, threads, cold);
+    const timeline line =
+        trace_replay(&call, &(predict_options){&machine, whole, 0}, threads, cold);
     const prediction found = timeline_total(&line);
     free(line.phases);
     trace_call_close(&call);

@@ -1,6 +1,7 @@
 #include "tools/cli/check_cases.h"
 
 #include "tools/cli/providers.h"
+#include "tools/plugin/plugins.h"
 
 /* A size is drawn from `least` and every second number after it, `choices` in all. */
 typedef struct {
@@ -25,7 +26,12 @@ static const shape_kind kinds[] = {
     {{49, 8}, {65, 8}, {129, 8}, {{"mc", 32}, {"nc", 32}, {"kc", 64}}},
     /* Few rows and a long K, which threads share. */
     {{2, 2}, {17, 8}, {257, 32}, {{"split_k", 2}}},
+    /* For plug-ins alone: whole blocks, which tell a fault in the tails from one in the body. */
+    {{32, 1}, {64, 1}, {64, 1}, {{0}}},
+    {{128, 1}, {192, 1}, {384, 1}, {{0}}},
 };
+
+enum { PLUGIN_KINDS = 2 };
 
 static size_t draw(uint64_t *state, size_range range) {
     *state = *state * 6364136223846793005U + 1442695040888963407U;
@@ -50,11 +56,15 @@ static bool add_seeded_shapes(session *now, grid *all, job pattern, fault *why) 
     for (size_t crew = 0; crew < threads->count; crew++) {
         for (size_t format = 0; format < formats->count; format++) {
             for (size_t kind = 0; kind < COUNT_OF(kinds); kind++) {
-                const size_t m = draw(&state, kinds[kind].m), n = draw(&state, kinds[kind].n);
+                if (kind + PLUGIN_KINDS >= COUNT_OF(kinds) && !plugins_named(&now->asked)) {
+                    break;
+                }
+                size_t m = draw(&state, kinds[kind].m), n = draw(&state, kinds[kind].n);
+                size_t k = draw(&state, kinds[kind].k);
+                plugins_round_up(&now->asked, &m, &n, &k);
                 job work = patterns[kind];
                 work.threads = (int)threads->values[crew];
-                work.problem = job_shape(llm_format_at((size_t)formats->values[format]), m, n,
-                                         draw(&state, kinds[kind].k));
+                work.problem = job_shape(llm_format_at((size_t)formats->values[format]), m, n, k);
                 /* The kernel layer of a format with groups is BF16's over again. */
                 if (in_turns && work.problem.format->group && work.stage_count > 1) {
                     work.stages++;
@@ -78,15 +88,18 @@ static bool add_shapes(session *now, grid *all, job pattern, fault *why) {
     if (!request_gave_any(asked, FLAGS_OF_SHAPES)) {
         return add_seeded_shapes(now, all, pattern, why);
     }
-    request_default(asked, FLAG_M, "37");
-    request_default(asked, FLAG_N, "51");
-    request_default(asked, FLAG_K, "67");
+    size_t m = 37, n = 51, k = 67;
+    plugins_round_up(asked, &m, &n, &k);
+    request_default(asked, FLAG_M, label_of("%zu", m).text);
+    request_default(asked, FLAG_N, label_of("%zu", n).text);
+    request_default(asked, FLAG_K, label_of("%zu", k).text);
     return grid_add_shapes(all, asked, pattern, why);
 }
 
 static bool add_tasks(session *now, grid *all, job pattern, fault *why) {
-    static const phase_sizes sizes[2] = {[LLM_PREFILL] = {19, 15, 1}, [LLM_DECODE] = {1, 37, 3}};
+    phase_sizes sizes[2] = {[LLM_PREFILL] = {19, 15, 1}, [LLM_DECODE] = {1, 37, 3}};
     request *asked = &now->asked;
+    plugins_round_up(asked, &sizes[LLM_PREFILL].tokens, &(size_t){1}, &(size_t){1});
     request_default(asked, FLAG_MODEL, "tiny");
     request_default(asked, FLAG_TASK, "all");
     request_default(asked, FLAG_PHASE, "all");

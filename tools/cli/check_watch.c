@@ -85,7 +85,11 @@ static record *hazard_record(const session *now, const outcome *result,
     record_set_text(out, "cause", finding->cause);
     record_set_text(out, "cost", finding->cost);
     record_set_count(out, "count", finding->count);
-    record_set_text(out, "kernels", result->who->kernel ? result->who->kernel : "default");
+    const rival *who = result->who;
+    record_set_text(out, "kernels",
+                    who->kernel              ? who->kernel
+                    : who->provider->foreign ? who->provider->name
+                                             : "default");
     record_set_text(out, "repro", text_of(&repro));
     text_free(&repro);
     return out;

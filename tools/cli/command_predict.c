@@ -111,7 +111,7 @@ static bool predict_jobs(predicting *p, const grid *all, fault *why) {
 bool predict_run(session *now, predictor *predict, fault *why) {
     const request *asked = &now->asked;
     predicting p = {.now = now, .cases = {.predict = predict}};
-    p.options = (predict_options){&p.machine, asked->word[FLAG_UNSAMPLED]};
+    p.options = (predict_options){&p.machine, asked->word[FLAG_UNSAMPLED], asked->timeout};
     grid all = {0};
     bool ok = flags_agree(asked, why) && predicting_load_machine(asked, &p.machine, why);
     if (ok && asked->word[FLAG_VALIDATE]) {
@@ -143,7 +143,7 @@ const command command_predict = {
                 "--what-if exp2,more-tiles --format bf16\n"
                 "--machine my-xeon.json --against results.jsonl\n"
                 "--validate",
-    .flags = FLAGS_OF_PREDICT,
+    .flags = FLAGS_OF_PREDICT | FLAG_BIT(FLAG_TIMEOUT),
     .layout = &view_results,
     .predicts = true,
     .run = run,

@@ -55,43 +55,57 @@ bool grid_stages(grid *all, const request *asked, bool with_task_layer, job *pat
            refuse(why, "--layer: a plain shape has no task layer; choose from kernel, op");
 }
 
-/* Adds the provider once for each variant and each combination of settings. */
-static size_t add_variants(const request *asked, rival base, rival *rivals) {
-    const numbers *lists[1 + MOST_PARAMS] = {&asked->list[FLAG_KERNEL]};
-    size_t at[1 + MOST_PARAMS] = {0}, count = 0;
-    base.param_count = asked->setting_count;
-    for (size_t i = 0; i < base.param_count; i++) {
-        lists[1 + i] = &asked->settings[i].values;
+static bool takes_param(const llm_provider *provider, const char *name) {
+    amx_param_info param;
+    bool found = false;
+    for (size_t i = 0; !found && provider_param_at(provider, i, &param); i++) {
+        found = strcmp(param.name, name) == 0;
     }
-    do {
+    return found;
+}
+
+/* Adds the provider once for each of its variants and each combination of its settings, and counts
+ * them. With no `rivals` it only counts. */
+static double add_variants(const request *asked, rival base, rival *rivals) {
+    static long long usual = KERNEL_DEFAULT;
+    static const numbers only_usual = {&usual, 1};
+    const numbers *lists[1 + MOST_PARAMS] = {base.provider->has_variants ? &asked->list[FLAG_KERNEL]
+                                                                         : &only_usual};
+    double count = (double)lists[0]->count;
+    for (const setting *given = asked->settings; given < asked->settings + asked->setting_count;
+         given++) {
+        if (takes_param(base.provider, given->name)) {
+            base.params[base.param_count++].name = given->name;
+            lists[base.param_count] = &given->values;
+            count *= (double)given->values.count;
+        }
+    }
+    size_t at[1 + MOST_PARAMS] = {0};
+    for (bool more = rivals != NULL; more; more = advance(lists, at, 1 + base.param_count)) {
         const size_t kernel = (size_t)lists[0]->values[at[0]];
         base.kernel = kernel == KERNEL_DEFAULT ? NULL : flag_info_of(FLAG_KERNEL)->name_at(kernel);
         for (size_t i = 0; i < base.param_count; i++) {
-            base.params[i] =
-                (llm_param){asked->settings[i].name, (long)lists[1 + i]->values[at[1 + i]]};
+            base.params[i].value = (long)lists[1 + i]->values[at[1 + i]];
         }
-        rivals[count++] = base;
-    } while (advance(lists, at, 1 + base.param_count));
+        *rivals++ = base;
+    }
     return count;
 }
 
 bool grid_rivals(grid *all, const request *asked, job *pattern, fault *why) {
     const numbers *providers = &asked->list[FLAG_PROVIDER];
-    double variants = (double)asked->list[FLAG_KERNEL].count;
-    for (size_t i = 0; i < asked->setting_count; i++) {
-        variants *= (double)asked->settings[i].values.count;
-    }
     double total = 0;
-    bool any_variants = false;
+    bool any_variants = false, any_params = false;
     for (size_t i = 0; i < providers->count; i++) {
-        const bool has_variants = provider_at((size_t)providers->values[i])->has_variants;
-        total += has_variants ? variants : 1;
-        any_variants |= has_variants;
+        const llm_provider *provider = provider_at((size_t)providers->values[i]);
+        total += add_variants(asked, (rival){.provider = provider}, NULL);
+        any_variants |= provider->has_variants;
+        any_params |= provider_param_at(provider, 0, &(amx_param_info){0});
     }
     if (total > MOST_CASES) {
         return refuse_size(why);
     }
-    if (!any_variants && request_gave_any(asked, FLAG_BIT(FLAG_KERNEL) | FLAG_BIT(FLAG_SET))) {
+    if ((!any_variants && asked->word[FLAG_KERNEL]) || (!any_params && asked->word[FLAG_SET])) {
         return refuse(why, "--kernel and --set need a provider with variants, such as %s",
                       provider_at(0)->name);
     }
@@ -103,11 +117,7 @@ bool grid_rivals(grid *all, const request *asked, job *pattern, fault *why) {
         for (size_t earlier = 0; earlier <= i; earlier++) {
             base.copy += providers->values[earlier] == providers->values[i];
         }
-        if (base.provider->has_variants) {
-            rivals += add_variants(asked, base, rivals);
-        } else {
-            *rivals++ = base;
-        }
+        rivals += (size_t)add_variants(asked, base, rivals);
     }
     return true;
 }

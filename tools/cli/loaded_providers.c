@@ -1,4 +1,5 @@
 #include "tools/cli/providers.h"
+#include "tools/plugin/plugins.h"
 
 #define DECLARE(...) __VA_ARGS__;
 #include "tools/cli/tables.def"
@@ -9,6 +10,7 @@ static loader *const loaders[] = {
 #ifdef PEER_LOADER
     PEER_LOADER,
 #endif
+    plugin_learn,
     NULL,
 };
 
@@ -26,6 +28,20 @@ learning provider_learn(const char *word, size_t *index, fault *why) {
         outcome = loaders[i](word, index, why);
     }
     return outcome;
+}
+
+bool provider_param_at(const llm_provider *provider, size_t index, amx_param_info *param) {
+    const plugin *theirs = plugin_of(provider);
+    if (theirs && index < theirs->facts.param_count) {
+        const plugin_param *own = &theirs->facts.params[index];
+        *param = (amx_param_info){own->name, own->lowest, own->highest, ""};
+        return true;
+    }
+    const amx_param_info *ours = provider->has_variants ? amx_param_at(index) : NULL;
+    if (ours) {
+        *param = *ours;
+    }
+    return ours != NULL;
 }
 
 size_t provider_add(const llm_provider *provider, const char *(*warning)(void)) {

@@ -31,7 +31,7 @@ static void rank_changes(predicting *p, const job *work, stage at, const rival *
         const what_if *change = what_if_at((size_t)chosen->values[i]);
         timing_machine changed = p->machine;
         change->apply(&changed);
-        const predict_options options = {&changed, p->options.whole};
+        const predict_options options = {&changed, p->options.whole, p->options.timeout};
         const predicted_case found = forecast(&p->cases, &options, work, at, who);
         rows[i] = what_if_record(p, change, &found, &base);
     }

@@ -10,6 +10,9 @@ const llm_provider *provider_at(size_t index);
 /* One line for the user if the provider is not on its best footing; else NULL. */
 const char *provider_warning(size_t index);
 
+/* The parameters that --set may give it, in turn; false past the last. */
+bool provider_param_at(const llm_provider *provider, size_t index, amx_param_info *param);
+
 /* Tries a word of --provider that names none yet, with each loader in loaded_providers.c. */
 learning provider_learn(const char *word, size_t *index, fault *why);
 

@@ -1,6 +1,7 @@
 #include "tools/cli/records.h"
 
 #include "tools/cli/profiling.h"
+#include "tools/plugin/build.h"
 
 #include <math.h>
 
@@ -69,6 +70,13 @@ text repro_command(const session *now, const outcome *result) {
     add_problem(&line, &result->work->problem);
     add_flag(&line, FLAG_LAYER, llm_layer_name(result->at.layer));
     add_flag(&line, FLAG_PROVIDER, who->provider->name);
+    if (who->provider->foreign && build_is_source(who->provider->name) &&
+        now->asked.word[FLAG_CFLAGS]) {
+        text flags = {0}; /* joined, since they may begin with -- */
+        text_add(&flags, "--cflags=%s", now->asked.word[FLAG_CFLAGS]);
+        text_add_word(&line, text_of(&flags));
+        text_free(&flags);
+    }
     if (who->provider->has_variants) {
         add_flag(&line, FLAG_KERNEL, who->kernel ? who->kernel : "default");
     }

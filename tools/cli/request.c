@@ -1,5 +1,9 @@
 #include "tools/cli/request.h"
 
+#include "tools/cli/providers.h"
+#include "tools/plugin/plugins.h"
+
+#include <limits.h>
 #include <stdlib.h>
 
 void request_add_choices(text *out, flag which) {
@@ -69,15 +73,36 @@ static bool add_names(flag which, const char *words, numbers *list, fault *why) 
     }
 }
 
+/* Finds a parameter of the providers named. Where several have it, its range is what all allow. */
+static bool find_param(const request *asked, const char *name, size_t length, amx_param_info *found,
+                       text *choices) {
+    const numbers *named = &asked->list[FLAG_PROVIDER];
+    const bool only_named = plugins_named(asked);
+    *found = (amx_param_info){.lowest = LONG_MIN, .highest = LONG_MAX};
+    for (size_t i = 0; i < (only_named ? named->count : 1); i++) {
+        const llm_provider *provider = provider_at(only_named ? (size_t)named->values[i] : 0);
+        amx_param_info param;
+        for (size_t at = 0; provider_param_at(provider, at, &param); at++) {
+            text_items_once(choices, ", ", param.name);
+            if (spells(name, length, param.name)) {
+                found->name = found->name ? found->name : param.name;
+                found->lowest = param.lowest > found->lowest ? param.lowest : found->lowest;
+                found->highest = param.highest < found->highest ? param.highest : found->highest;
+            }
+        }
+    }
+    return found->name != NULL;
+}
+
 static bool add_setting(request *asked, const char *words, fault *why) {
     const size_t length = strcspn(words, "=");
-    const amx_param_info *param;
+    amx_param_info found;
+    const amx_param_info *param = &found;
     text choices = {0};
-    for (size_t i = 0; (param = amx_param_at(i)) && !spells(words, length, param->name); i++) {
-        text_item(&choices, ", ", "%s", param->name);
-    }
-    if (!param) {
-        return refuse_name(why, "--set: unknown parameter", words, length, &choices);
+    if (!find_param(asked, words, length, &found, &choices)) {
+        return choices.length
+                   ? refuse_name(why, "--set: unknown parameter", words, length, &choices)
+                   : refuse(why, "--set: none of these providers has a parameter");
     }
     text_free(&choices);
     if (!words[length]) {
@@ -124,7 +149,10 @@ static bool read_value(request *asked, flag which, const char *words, fault *why
     case TAKES_NUMBERS:
         return numbers_parse(info->name, words, info->lowest, info->highest, list, why);
     case TAKES_SETTING:
-        return add_setting(asked, words, why);
+        asked->unread_settings =
+            must_grow(asked->unread_settings, asked->unread_count, sizeof *asked->unread_settings);
+        asked->unread_settings[asked->unread_count++] = words;
+        return true;
     case TAKES_EVENTS:
         return counter_list_parse(words, &asked->events, why);
     default:
@@ -201,7 +229,18 @@ static bool read_words(request *asked, const char *command, flag_set allowed, ch
             return false;
         }
     }
-    return true;
+    return plugins_named(asked) || request_read_settings(asked, why);
+}
+
+bool request_read_settings(request *asked, fault *why) {
+    bool ok = true;
+    for (size_t i = 0; ok && i < asked->unread_count; i++) {
+        ok = add_setting(asked, asked->unread_settings[i], why);
+    }
+    free(asked->unread_settings);
+    asked->unread_settings = NULL;
+    asked->unread_count = 0;
+    return ok;
 }
 
 bool request_parse(request *asked, const char *command, flag_set allowed, char *const *words,
@@ -219,6 +258,7 @@ bool request_parse(request *asked, const char *command, flag_set allowed, char *
 }
 
 void request_free(request *asked) {
+    free(asked->unread_settings);
     free(asked->files);
     for (flag which = 0; which < FLAG_COUNT; which++) {
         numbers_free(&asked->list[which]);

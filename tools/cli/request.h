@@ -16,6 +16,8 @@ typedef struct {
     numbers list[FLAG_COUNT];     /* numbers, or indexes of names */
     setting settings[MOST_PARAMS];
     size_t setting_count;
+    const char **unread_settings; /* they may name the parameters of a plug-in not yet built */
+    size_t unread_count;
     counter_list events;
     double seconds, timeout;
     bool takes_files; /* set before it is read: a word that is no flag then names a file */
@@ -26,6 +28,8 @@ typedef struct {
 /* Reads the words after the command's name, up to the NULL that ends them. */
 bool request_parse(request *asked, const char *command, flag_set allowed, char *const *words,
                    fault *why);
+/* Reads --set. request_parse does so itself, unless there are plug-ins to be opened first. */
+bool request_read_settings(request *asked, fault *why);
 void request_free(request *asked);
 
 /* Gives a flag these values, unless it has some. */

@@ -7,6 +7,7 @@
 #include "tools/isolate/isolate.h"
 #include "tools/machine/stopwatch.h"
 #include "tools/machine/threads.h"
+#include "tools/plugin/plugins.h"
 #include "tools/tune/load.h"
 
 #include <math.h>
@@ -44,8 +45,11 @@ bool session_open(session *now, const command *doing, char *const *argv, char *c
         request_free(&now->asked);
         return session_open(now, doing->with_machine, argv, flags, why);
     }
-    const amx_isa isa =
+    amx_isa isa =
         doing->predicts ? AMX_ISA_MODEL : (amx_isa)request_value(asked, FLAG_ISA, AMX_ISA_AUTO);
+    if (!amx_isa_missing(isa) && !plugins_open(&now->asked, doing->name, &isa, why)) {
+        return false;
+    }
     const placement_request where = {asked->word[FLAG_CPUS], asked->word[FLAG_SMT],
                                      asked->word[FLAG_MEM]};
     const bool huge = request_value(asked, FLAG_PAGES, PAGES_HUGE) == PAGES_HUGE;

@@ -1,6 +1,7 @@
 /* Keeps the buffers that a thread declares, and holds its tile loads and stores to them. */
 #include "checks.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 static bool holds(const declared_buffer *buffer, uintptr_t start, size_t bytes) {
@@ -55,8 +56,12 @@ static size_t distance(const declared_buffer *buffer, uintptr_t address) {
     return holds(buffer, address, 1) ? 0 : address - buffer->start - buffer->bytes + 1;
 }
 
-/* Blames the buffer nearest to the first row; of two that both hold it, the enclosing one. */
-static void report_overrun(const buffer_list *list, const amx_event *event) {
+/* Blames the buffer nearest to the first row; of two that both hold it, the enclosing one.
+ *
+ * A buffer with a name in place of a line was declared on behalf of code that may have others of
+ * its own, so it is blamed only within its guard page. False if there is none to blame. */
+static bool report_overrun(const buffer_list *list, const amx_event *event) {
+    enum { GUARD_BYTES = 4096 };
     const footprint access = event_footprint(event);
     const declared_buffer *meant = &list->items[0];
     for (size_t i = 1; i < list->count; i++) {
@@ -64,16 +69,26 @@ static void report_overrun(const buffer_list *list, const amx_event *event) {
             meant = &list->items[i];
         }
     }
+    char name[96];
+    if (meant->site.line) {
+        snprintf(name, sizeof name, "the %zu-byte buffer declared at line %d", meant->bytes,
+                 meant->site.line);
+    } else if (distance(meant, access.first) <= GUARD_BYTES) {
+        snprintf(name, sizeof name, "the %zu bytes of %s", meant->bytes, meant->site.file);
+    } else {
+        return false;
+    }
     const size_t row = leading_rows_within(meant, &access);
     const uintptr_t start = row_start(&access, row);
     const bool before = start < meant->start;
     findings_add(HAZARD_OUT_OF_BOUNDS, event->site,
                  "row %zu of a %s of tile %d (%zu rows of %zu bytes, stride %td) %s %zu bytes %s "
-                 "the %zu-byte buffer declared at line %d",
+                 "%s",
                  row, transfer_name(event), event->tile, access.rows, access.bytes, access.stride,
                  before ? "starts" : "ends",
                  before ? meant->start - start : start + access.bytes - meant->start - meant->bytes,
-                 before ? "before" : "past", meant->bytes, meant->site.line);
+                 before ? "before" : "past", name);
+    return true;
 }
 
 /* All rows must lie in one buffer, or running on into a neighbour would pass. */
@@ -87,8 +102,7 @@ static bool check_bounds(const buffer_list *list, const amx_event *event) {
             return true;
         }
     }
-    report_overrun(list, event);
-    return false;
+    return !report_overrun(list, event);
 }
 
 bool buffers_see(buffer_list *list, const amx_event *event) {

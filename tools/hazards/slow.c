@@ -109,10 +109,17 @@ static void check_recent_stores(const slow_check *check, const amx_event *event)
             return;
         }
         if (footprints_overlap(&store->written, &read)) {
-            findings_add(HAZARD_STORE_TO_LOAD, event->site,
-                         "tile %d loads bytes that line %d stored about %.0f cycles before; put "
-                         "other work between them, or alternate two buffers",
-                         event->tile, store->site.line, cycles);
+            const char *file = store->site.file, *slash = strrchr(file, '/');
+            const bool here = strcmp(file, event->site.file) == 0;
+            findings_add(
+                HAZARD_STORE_TO_LOAD, event->site,
+                "tile %d loads bytes that line %d%s%s stored about %.0f cycles before; put "
+                "other work between them, or alternate two buffers",
+                event->tile, store->site.line, here ? "" : " of ",
+                here    ? ""
+                : slash ? slash + 1
+                        : file,
+                cycles);
             return;
         }
     }

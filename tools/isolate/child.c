@@ -167,7 +167,7 @@ child_news child_receive(child *from, record **item) {
     return (*item = next_record(from)) ? CHILD_SPOKE : CHILD_SILENT;
 }
 
-static void describe_signal(text *how, int number) {
+void child_describe_signal(text *how, int number) {
     static const struct {
         int number;
         const char *words;
@@ -226,7 +226,7 @@ void child_end(child *which, text *how) {
     if (how && !by_itself && WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL) {
         text_add(how, "lost touch with its parent process");
     } else if (how && WIFSIGNALED(status)) {
-        describe_signal(how, WTERMSIG(status));
+        child_describe_signal(how, WTERMSIG(status));
         /* If the whole job is being killed, this process must go before it blames a case. */
         poll(NULL, 0, WTERMSIG(status) == SIGKILL ? TICK_MS : 0);
     } else if (how) {

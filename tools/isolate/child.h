@@ -35,6 +35,7 @@ child_news child_receive(child *from, record **item);
 /* Ends the child if need be. `how` may be NULL; else it gets words such as "crashed with SIGSEGV".
  */
 void child_end(child *which, text *how);
+void child_describe_signal(text *how, int number);
 /* Closes the channel, and gives the child a moment to tidy up and leave. */
 void child_dismiss(child *which);
 

@@ -1,5 +1,5 @@
-/* A case of the native provider on a dry engine, which can be run again and again for any thread.
- */
+/* A case of the native provider or a plug-in, on a dry engine. It can be run again and again, for
+ * any thread. */
 #pragma once
 
 #include "tools/predict/predict.h"
@@ -8,10 +8,12 @@
 #include <amx/model.h>
 
 typedef struct {
+    const llm_provider *provider;
     space memory;
     llm_data *data;
     void *prepared;
     llm_case_info info;
+    llm_status status; /* of the latest run */
     stage at;
     int threads;
 } dry_case;

@@ -1,11 +1,14 @@
-/* Predicts the native provider from its source. Between two barriers a team is as slow as its
- * busiest thread, so each thread that is the busiest somewhere is run through the timing model. */
+/* Predicts the native provider, or a plug-in, from its source. Between two barriers a team is as
+ * slow as its busiest thread, so each thread that is the busiest somewhere is run through the
+ * timing model. */
+#include "tools/plugin/apart.h"
+#include "tools/plugin/plugins.h"
 #include "tools/predict/survey.h"
 #include "tools/predict/translate.h"
 
 #include <stdlib.h>
 
-enum { ENOUGH_SLICES = 96 };
+enum { ENOUGH_SLICES = 96, USUAL_TIMEOUT = 300 };
 
 typedef struct {
     timing_result time;
@@ -198,20 +201,57 @@ static void predict_surveyed(const predict_options *options, dry_case *subject, 
     free(slowest);
 }
 
-void predict_from_source(const predict_options *options, outcome *result, prediction *out) {
-    if (result->who->provider != &llm_native_provider) {
-        outcome_mark(result, CASE_UNSUPPORTED, "only native is predicted from its source");
-        return;
-    }
+static void predict_here(const predict_options *options, outcome *result, prediction *out) {
     dry_case subject;
     if (dry_case_open(&subject, options->machine, result)) {
         survey all;
         if (survey_case(&subject, &all)) {
             predict_surveyed(options, &subject, &all, out);
         } else {
-            outcome_mark(result, CASE_FAILED, all.lines ? subject.info.note : "out of memory");
+            outcome_mark(result, subject.status == LLM_UNSUPPORTED ? CASE_UNSUPPORTED : CASE_FAILED,
+                         all.lines ? subject.info.note : "out of memory");
         }
         survey_free(&all);
     }
     dry_case_close(&subject);
+}
+
+/* It points only at what both processes had before they parted. */
+typedef struct {
+    const predict_options *options;
+    outcome result;
+    prediction figures;
+} errand;
+
+static void run_errand(void *data) {
+    errand *e = data;
+    predict_here(e->options, &e->result, &e->figures);
+}
+
+static void predict_apart(const predict_options *options, outcome *result, prediction *out) {
+    errand e = {.options = options, .result = *result};
+    label how;
+    const apart_end end = run_apart(run_errand, &e, sizeof e,
+                                    options->timeout > 0 ? options->timeout : USUAL_TIMEOUT, &how);
+    *result = e.result;
+    *out = e.figures;
+    if (end != APART_DONE) {
+        outcome_mark(result, end == APART_DIED ? CASE_FAILED : CASE_TIMEOUT, how.text);
+    } else if (result->status == CASE_OK && out->time.busy == 0) {
+        outcome_mark(result, CASE_UNSUPPORTED, "it ran no tile product");
+    } else if (result->status == CASE_OK) {
+        outcome_add_note(
+            result, "of the plug-in's own code, only tile instructions and prefetches are timed");
+    }
+}
+
+void predict_from_source(const predict_options *options, outcome *result, prediction *out) {
+    if (result->who->provider == &llm_native_provider) {
+        predict_here(options, result, out);
+    } else if (plugin_of(result->who->provider)) {
+        predict_apart(options, result, out);
+    } else {
+        outcome_mark(result, CASE_UNSUPPORTED,
+                     "only native and plug-ins are predicted from their source");
+    }
 }

@@ -24,14 +24,16 @@ void prediction_add_site(prediction *sum, stall_site site);
 
 typedef struct {
     const timing_machine *machine;
-    bool whole; /* time every instruction, however long that takes */
+    bool whole;     /* time every instruction, however long that takes */
+    double timeout; /* for a plug-in's case, in seconds; 0 for the usual */
 } predict_options;
 
 /* How a case's cycles are obtained. `result` comes from outcome_new, and names the case: this gives
  * it its status, impl, kernel and note. `out` starts zeroed, and counts only if the case is ok. */
 typedef void predictor(const predict_options *options, outcome *result, prediction *out);
 
-/* From the native provider's source, on a dry engine. Other providers are unsupported. */
+/* From the source of the native provider or of a plug-in, on a dry engine. Peers are unsupported.
+ */
 predictor predict_from_source;
 
 /* A case with its seconds and the machine's roofs, so that outcome_score applies. */

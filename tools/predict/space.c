@@ -16,9 +16,14 @@ void space_unreserve(void *memory, size_t bytes) {
     }
 }
 
-bool space_open(space *out, size_t bytes) {
-    bytes += (size_t)(SPACE_MOST_BUFFERS + 1) * HUGE_PAGE;
-    *out = (space){.base = space_reserve(bytes), .bytes = bytes, .used = HUGE_PAGE};
+bool space_open(space *out, size_t bytes, bool with_strays) {
+    const size_t strays = with_strays ? (size_t)1 << 30 : 0;
+    bytes += strays + (size_t)(SPACE_MOST_BUFFERS + 1) * HUGE_PAGE;
+    *out = (space){.base = space_reserve(bytes),
+                   .bytes = bytes,
+                   .used = HUGE_PAGE + strays,
+                   .stray = strays ? HUGE_PAGE : 0,
+                   .stray_mask = strays ? strays - 1 : 0};
     return out->base != NULL;
 }
 

@@ -33,7 +33,7 @@ int main(int argc, char **argv) {
     traced.examples = "--task proj_q --format bf16 --threads 1\n"
                       "--machine xeon-8480 --m 512 --n 2048 --k 2048 --kernel default --stalls";
     /* The first would need other code, and the second needs no trace. */
-    traced.flags &= ~(FLAG_BIT(FLAG_WHAT_IF) | FLAG_BIT(FLAG_VALIDATE));
+    traced.flags &= ~(FLAG_BIT(FLAG_WHAT_IF) | FLAG_BIT(FLAG_VALIDATE) | FLAG_BIT(FLAG_TIMEOUT));
     traced.run = run;
     return cli_run(&traced, argv, argv + (argc > 0));
 }

@@ -1,0 +1,1 @@
+amx_mfu_fuzz(words tools/plugin/words.c tools/report/text.c)
