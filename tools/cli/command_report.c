@@ -18,6 +18,15 @@ static bool read_files(const request *asked, record_list *records, fault *why) {
             return refuse(why, "%s holds no records; --out FILE saves a run's", path);
         }
     }
+    record_list_merge_sweeps(records);
+    size_t shared = 0;
+    for (size_t i = 0; i < records->count; i++) {
+        shared += record_flag(records->items[i], "shared_socket");
+    }
+    if (shared) {
+        say("note: %s ran while another sweep or shard shared the socket",
+            label_count((long long)shared, "case").text);
+    }
     return true;
 }
 

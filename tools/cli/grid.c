@@ -20,6 +20,14 @@ void grid_free(grid *all) {
     *all = (grid){0};
 }
 
+int grid_most_threads(const grid *all) {
+    int most = 1;
+    for (size_t i = 0; i < all->count; i++) {
+        most = all->jobs[i].threads > most ? all->jobs[i].threads : most;
+    }
+    return most;
+}
+
 static bool refuse_size(fault *why) {
     return refuse(why, "the lists multiply into more than %d cases; shorten them", MOST_CASES);
 }

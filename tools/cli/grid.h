@@ -14,6 +14,7 @@ typedef struct {
 } grid;
 
 void grid_free(grid *all);
+int grid_most_threads(const grid *all);
 
 /* Set a pattern's stages or rivals from the request, in memory that the grid owns. */
 bool grid_stages(grid *all, const request *asked, bool with_task_layer, job *pattern, fault *why);

@@ -150,6 +150,13 @@ static void set_roofs(record *out, const session *now, text *warnings) {
     }
 }
 
+record *context_identity(const session *now) {
+    record *out = context_begin(now, now->emulated ? "emulated" : "measured");
+    set_cpu(out, now);
+    set_topology(out, &now->machine);
+    return out;
+}
+
 record *context_record(session *now) {
     record *out = context_begin(now, now->emulated ? "emulated" : "measured");
     text warnings = {0};

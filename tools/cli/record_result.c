@@ -66,7 +66,8 @@ text repro_command(const session *now, const outcome *result) {
     const rival *who = result->who;
     text line = {0};
     text_add_word(&line, now->machine.guest ? "tools/emulate" : now->argv[0]);
-    text_add_word(&line, now->doing->name);
+    const char *plain = result->work->problem.model ? "chain" : "gemm";
+    text_add_word(&line, now->doing->reruns_as_others ? plain : now->doing->name);
     add_problem(&line, &result->work->problem);
     add_flag(&line, FLAG_LAYER, llm_layer_name(result->at.layer));
     add_flag(&line, FLAG_PROVIDER, who->provider->name);
@@ -153,14 +154,19 @@ static void set_figures(record *out, const outcome *result) {
     record_set_flag(out, "region_bound", figures.region_bound);
 }
 
-record *result_record(const session *now, const outcome *timed) {
-    const outcome whole = outcome_repeated(timed), *result = &whole;
+record *case_record(const session *now, const outcome *result) {
     record *out = record_new("result");
     record_set_problem(out, &result->work->problem);
     record_set_text(out, "layer", llm_layer_name(result->at.layer));
     set_rival(out, now, result);
     record_set_count(out, "threads", (unsigned)result->work->threads);
     record_set_text(out, "cache", cache_name(result->at));
+    return out;
+}
+
+record *result_record(const session *now, const outcome *timed) {
+    const outcome whole = outcome_repeated(timed), *result = &whole;
+    record *out = case_record(now, result);
     record_set_text(out, "source", now->emulated ? "emulated" : "measured");
     record_set_text(out, "status", case_status_name(result->status));
     record_set_text(out, "note", result->note);

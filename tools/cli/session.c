@@ -229,11 +229,11 @@ static bool take_context(void *context, record *described, fault *why) {
     return true;
 }
 
-static void take_row(void *context, size_t index, record *row) {
+static void take_row(void *context, size_t index, size_t who, record *row) {
     session *now = context;
-    (void)index;
+    (void)index, (void)who;
     progress_hide(&now->bar);
-    now->any_bad |= !record_is(row, "status", "ok") && !record_is(row, "status", "unsupported");
+    now->any_bad |= result_is_bad(row);
     output_put(now->out, row);
 }
 

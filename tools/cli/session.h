@@ -17,6 +17,7 @@ typedef struct command {
     const view *layout;
     bool takes_files;
     bool writes_tuning;                 /* so --tuning is not loaded */
+    bool reruns_as_others;              /* a `repro` line names chain or gemm */
     bool predicts;                      /* so this CPU does not matter */
     const struct command *with_machine; /* takes its place when --machine is given; or NULL */
     /* False for bad input, which must be found before session_open_output. */

@@ -22,8 +22,9 @@ typedef struct {
     bool (*begin)(void *context, record *described, fault *why);
     /* False ends the run before this job. */
     bool (*proceed)(void *context, const job *next);
-    /* Takes the row of case `index`. Rows come in the grid's order. */
-    void (*take)(void *context, size_t index, record *row);
+    /* Takes the row of the grid's case `index`, which is of its job's rival `who`. Rows come in
+     * the grid's order. */
+    void (*take)(void *context, size_t index, size_t who, record *row);
     void *context;
 } isolation;
 

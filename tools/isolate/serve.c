@@ -139,10 +139,7 @@ static void obey(server *self, const grid *all, record *order) {
 }
 
 bool isolate_serve(session *now, const grid *all) {
-    int most_threads = 1;
-    for (size_t i = 0; i < all->count; i++) {
-        most_threads = all->jobs[i].threads > most_threads ? all->jobs[i].threads : most_threads;
-    }
+    const int most_threads = grid_most_threads(all);
     if (session_is_timed(now)) {
         threads_restart_bound(&now->machine.where, most_threads, now->argv);
     }

@@ -171,7 +171,8 @@ static void close_job(supervisor *self) {
             self->ended |= !self->how->proceed(self->how->context, work);
         }
         if (self->rows[i]) {
-            self->how->take(self->how->context, self->first_case + i, self->rows[i]);
+            self->how->take(self->how->context, self->first_case + i, i % work->rival_count,
+                            self->rows[i]);
         }
     }
     free(self->rows);
@@ -407,7 +408,8 @@ bool isolate_run(session *now, const grid *all, const isolation *how, fault *why
     }
     for (size_t i = 0; self.open && self.open[i]; i++) {
         if (self.rows[i]) {
-            how->take(how->context, self.first_case + i, self.rows[i]);
+            how->take(how->context, self.first_case + i, i % all->jobs[self.at].rival_count,
+                      self.rows[i]);
         }
     }
     if (self.open) {

@@ -4,6 +4,7 @@
 #include "tools/machine/threads.h"
 
 #include <amx/cpu.h>
+#include <ctype.h>
 #include <errno.h>
 #include <omp.h>
 #include <stdlib.h>
@@ -16,6 +17,24 @@ bool host_is_guest(void) {
     /* Some real hypervisors use firmware of that name too, but they show in CPUID. */
     return !amx_cpu_detect()->virtual_machine &&
            strstr(sysfile_line("/sys/class/dmi/id", "bios_vendor").text, "Bochs");
+}
+
+label host_folder(void) {
+    text name = {0};
+    bool gap = false;
+    for (const char *at = amx_cpu_detect()->brand; *at; at++) {
+        if (*at == '(' && strchr(at, ')')) {
+            at = strchr(at, ')');
+        }
+        if (isalnum((unsigned char)*at)) {
+            text_add(&name, "%s%c", gap && name.length ? "-" : "", tolower((unsigned char)*at));
+        }
+        gap = !isalnum((unsigned char)*at);
+    }
+    const label folder = label_of("results/%s%s", host_is_guest() ? "emulated-" : "",
+                                  name.length ? text_of(&name) : "unknown-cpu");
+    text_free(&name);
+    return folder;
 }
 
 bool host_open(host *machine, const placement_request *request, bool huge_pages, fault *why) {

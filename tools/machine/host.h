@@ -18,6 +18,9 @@ typedef struct {
 
 bool host_is_guest(void);
 
+/* Where results go by default: "results/intel-xeon-platinum-8580". */
+label host_folder(void);
+
 /* Starts no thread. Call host_close whether or not it succeeds. */
 bool host_open(host *machine, const placement_request *request, bool huge_pages, fault *why);
 void host_close(host *machine);

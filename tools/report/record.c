@@ -59,6 +59,18 @@ void record_copy_field(record *out, record *from, const char *key) {
     }
 }
 
+void record_defuse(record *item) {
+    json_object_object_foreach(item, key, value) {
+        text words = {0};
+        if (value && json_object_get_type(value) >= json_type_object) {
+            text_add(&words, "%s", json_object_get_string(value));
+            text_defuse(&words);
+            record_set_text(item, key, text_of(&words));
+        }
+        text_free(&words);
+    }
+}
+
 const char *record_text(record *in, const char *key) {
     const char *value = json_object_get_string(json_object_object_get(in, key));
     return value ? value : "";

@@ -23,6 +23,8 @@ void record_set_size(record *out, const char *key, uint64_t value);
 void record_set_flag(record *out, const char *key, bool value);
 /* Does nothing if `from` has no such field. */
 void record_copy_field(record *out, record *from, const char *key);
+/* Turns control codes in its text, which could steer a terminal, into spaces. */
+void record_defuse(record *item);
 
 /* Any field as text. A null or missing one gives "", NaN or false. */
 const char *record_text(record *in, const char *key);

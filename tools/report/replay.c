@@ -79,15 +79,7 @@ static bool replay_for_programs(const record_list *all, const output_format *for
 
 /* A file's text must not steer the terminal, and only a right, real run has a time. */
 static void make_fit_to_show(record *item) {
-    json_object_object_foreach(item, key, value) {
-        text words = {0};
-        if (value && json_object_get_type(value) >= json_type_object) {
-            text_add(&words, "%s", json_object_get_string(value));
-            text_defuse(&words);
-            record_set_text(item, key, text_of(&words));
-        }
-        text_free(&words);
-    }
+    record_defuse(item);
     if (!*record_text(item, "label")) {
         record_set_text(item, "label", record_text(item, "provider"));
     }

@@ -28,8 +28,18 @@ bool record_opens_run(record *item) {
     return record_is(item, "type", "context") || record_is(item, "type", "");
 }
 
+bool result_is_bad(record *row) {
+    return !record_is(row, "status", "ok") && !record_is(row, "status", "unsupported");
+}
+
+static const char opening[] = "{\"type\":";
+
 typedef struct {
     const char *path;
+    bool quiet;
+    record_visitor *visit;
+    void *context;
+    size_t records;
     size_t line, began; /* the latest line, and the first of the record being read */
     bool open;          /* that record has not ended */
     json_tokener *parser;
@@ -47,8 +57,40 @@ static void restore_counts(record *item) {
     }
 }
 
+static void leave_out(reader *in) {
+    if (!in->quiet) {
+        say("note: %s, line %zu is cut short, and left out", in->path, in->began);
+    }
+    json_tokener_reset(in->parser);
+    in->open = false;
+}
+
+/* Whether the line was cut in the middle of a word, such as `null`, and then ended. */
+static bool is_torn(const char *line) {
+    size_t length = strlen(line);
+    while (length && strchr(" \t\r\n", line[length - 1])) {
+        length--;
+    }
+    return strncmp(line, opening, strlen(opening)) == 0 && line[length - 1] != '}';
+}
+
+static bool take_record(reader *in, record *item, fault *why) {
+    if (record_is(item, "type", "context") && record_number(item, "schema") > RECORD_SCHEMA) {
+        return refuse(why,
+                      "%s, line %zu: written by a newer amx-mfu (version %.20s, schema %.20s), and "
+                      "this one reads up to schema %d; upgrade amx-mfu",
+                      in->path, in->began, record_text(item, "version"),
+                      record_text(item, "schema"), RECORD_SCHEMA);
+    }
+    if (++in->records > MOST_RECORDS) {
+        return refuse(why, "%s has more than %d records", in->path, MOST_RECORDS);
+    }
+    restore_counts(item);
+    return in->visit(in->context, item, why);
+}
+
 /* A record may run over several lines, as it does once a tool has indented it. */
-static bool take_line(reader *in, const char *at, record_list *out, fault *why) {
+static bool take_line(reader *in, const char *at, fault *why) {
     for (at += strspn(at, " \t\r\n"); *at; at += strspn(at, " \t\r\n")) {
         in->began = in->open ? in->began : in->line;
         record *item = json_tokener_parse_ex(in->parser, at, (int)strlen(at));
@@ -57,15 +99,19 @@ static bool take_line(reader *in, const char *at, record_list *out, fault *why) 
         if (in->open) {
             return true;
         }
+        if (error && in->records && is_torn(at)) {
+            leave_out(in);
+            return true;
+        }
         if (!json_object_is_type(item, json_type_object) || !*record_text(item, "type")) {
             record_drop(item);
             return refuse(why, "%s, line %zu: not a record as --out writes them (%s)", in->path,
                           in->began, error ? json_tokener_error_desc(error) : "it has no type");
         }
-        restore_counts(item);
-        record_list_add(out, item);
-        if (out->count > MOST_RECORDS) {
-            return refuse(why, "%s has more than %d records", in->path, MOST_RECORDS);
+        const bool taken = take_record(in, item, why);
+        record_drop(item);
+        if (!taken) {
+            return false;
         }
         at += json_tokener_get_parse_end(in->parser);
         json_tokener_reset(in->parser);
@@ -73,8 +119,8 @@ static bool take_line(reader *in, const char *at, record_list *out, fault *why) 
     return true;
 }
 
-static bool take_lines(reader *in, FILE *file, char *line, record_list *out, fault *why) {
-    static const char mark[] = "\xef\xbb\xbf", opening[] = "{\"type\":";
+static bool take_lines(reader *in, FILE *file, char *line, fault *why) {
+    static const char mark[] = "\xef\xbb\xbf";
     while (fgets(line, MOST_LINE_BYTES, file)) {
         const size_t length = strlen(line);
         in->line++;
@@ -83,36 +129,52 @@ static bool take_lines(reader *in, FILE *file, char *line, record_list *out, fau
                           in->line);
         }
         if (in->open && strncmp(line, opening, strlen(opening)) == 0) {
-            say("note: %s, line %zu is cut short, and left out", in->path, in->began);
-            json_tokener_reset(in->parser);
-            in->open = false;
+            leave_out(in);
         }
-        if (!take_line(in, line + (strncmp(line, mark, 3) == 0 ? 3 : 0), out, why)) {
+        if (!take_line(in, line + (strncmp(line, mark, 3) == 0 ? 3 : 0), why)) {
             return false;
         }
     }
     if (ferror(file)) {
         return refuse(why, "cannot read %s: %s", in->path, strerror(errno));
     }
-    if (in->open && out->count == 0) {
+    if (in->open && !in->records) {
         return refuse(why, "%s, line %zu: not a record as --out writes them", in->path, in->began);
     }
     if (in->open) {
-        say("note: %s, line %zu is cut short, and left out", in->path, in->began);
+        leave_out(in);
     }
     return true;
 }
 
-bool result_file_read(const char *path, record_list *out, fault *why) {
+bool result_file_visit(const char *path, bool quiet, record_visitor *visit, void *context,
+                       fault *why) {
     FILE *file = fopen(path, "re");
     if (!file) {
         return refuse(why, "cannot open %s: %s", path, strerror(errno));
     }
-    reader in = {.path = path, .parser = must(json_tokener_new())};
+    reader in = {path, quiet, visit, context, .parser = must(json_tokener_new())};
     char *line = must_allocate(MOST_LINE_BYTES, 1);
-    const bool ok = take_lines(&in, file, line, out, why);
+    const bool ok = take_lines(&in, file, line, why);
     free(line);
     json_tokener_free(in.parser);
     fclose(file);
+    return ok;
+}
+
+static bool keep(void *list, record *item, fault *why) {
+    (void)why;
+    record_list_add(list, record_keep(item));
+    return true;
+}
+
+bool result_file_read(const char *path, record_list *out, fault *why) {
+    record_list found = {0};
+    const bool ok = result_file_visit(path, false, keep, &found, why);
+    record_list_merge_sweeps(&found);
+    for (size_t i = 0; i < found.count; i++) {
+        record_list_add(out, found.items[i]);
+    }
+    free(found.items);
     return ok;
 }
