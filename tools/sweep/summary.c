@@ -38,17 +38,24 @@ static void add_item(record *item, const char *key, const char *value) {
     text_free(&items);
 }
 
+static label format_of(record *item) {
+    const char *sparsity = record_is(item, "sparsity", "dense") ? "" : record_text(item, "sparsity");
+    return label_of("%s%s%s", record_text(item, "format"), *sparsity ? " " : "", sparsity);
+}
+
 static void count_rate(record_list *rates, record *row) {
     static const char *const counts[] = {"cases", "ok", "unsupported", "failed"};
     size_t at = 0;
     while (at < rates->count && !(record_same(rates->items[at], row, "provider") &&
-                                  record_same(rates->items[at], row, "format"))) {
+                                  record_same(rates->items[at], row, "format") &&
+                                  record_same(rates->items[at], row, "sparsity"))) {
         at++;
     }
     if (at == rates->count) {
         record_list_add(rates, record_new("sweep_rate"));
         record_copy_field(rates->items[at], row, "provider");
         record_copy_field(rates->items[at], row, "format");
+        record_copy_field(rates->items[at], row, "sparsity");
         for (size_t i = 0; i < COUNT_OF(counts); i++) {
             record_set_count(rates->items[at], counts[i], 0);
         }
@@ -60,13 +67,13 @@ static void count_rate(record_list *rates, record *row) {
     record_set_number(rate, "success", ok / (ok + record_number(rate, "failed")));
 }
 
-/* What a failure shares with its kind: its note up to the details, with no numbers. */
+/* What a failure shares with its kind: its note, up to the details. */
 static label cause_of(record *row) {
     const char *note = record_text(row, "note");
     if (record_is(row, "status", "wrong")) {
         return label_of("wrong result");
     }
-    label cause = label_of("%.*s", (int)strcspn(note, ":;"), *note ? note : "");
+    label cause = label_of("%.*s", (int)strcspn(note, ":;"), note);
     return *cause.text ? cause : label_of("no reason given");
 }
 
@@ -88,7 +95,7 @@ static void count_cause(record_list *causes, record *row) {
     }
     count_one(causes->items[at], "cases");
     add_item(causes->items[at], "providers", record_text(row, "provider"));
-    add_item(causes->items[at], "formats", record_text(row, "format"));
+    add_item(causes->items[at], "formats", format_of(row).text);
 }
 
 static void take(void *context, record *item) {
@@ -118,7 +125,9 @@ static void show_rates(page *out, record *const *records, size_t count) {
     }
     table_add_column(&grid, "", "success", ALIGN_RIGHT);
     for (size_t i = 0; i < count && record_is(records[i], "type", "sweep_rate"); i++) {
-        for (size_t key = 0; key < COUNT_OF(keys); key++) {
+        table_add(&grid, record_text(records[i], "provider"));
+        table_add(&grid, format_of(records[i]).text);
+        for (size_t key = 2; key < COUNT_OF(keys); key++) {
             table_add(&grid, record_text(records[i], keys[key]));
         }
         /* Rounded down, so that 100% means all. */

@@ -1,4 +1,4 @@
-/* What the parts of `sweep` share. docs/sweep.md describes the command. */
+/* What the parts of `sweep` share. docs/sweeps.md describes the command. */
 #pragma once
 
 #include "tools/cli/commands.h"
