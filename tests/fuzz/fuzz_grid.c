@@ -5,10 +5,41 @@
 #include <string.h>
 
 const char *const fuzz_pieces[] = {
-    "tokens = 1-8, 64\n", "--m 4 \\\n", "task: 'mlp'", "full", "out", "n=3", "seed", "# a", " ",
-    "=", ",", "\"", "\\", "\n", "\r\n", "\xff\xfe", "\xef\xbb\xbf", NULL,
+    "tokens = 1-8, 64\n",
+    "--n 4 \\\n",
+    "task: 'mlp'",
+    "full",
+    "out",
+    "counters",
+    "seed",
+    "# a",
+    " ",
+    "=",
+    ",",
+    "\"",
+    "\\",
+    "\n",
+    "\r\n",
+    "\xff\xfe",
+    "\xef\xbb\xbf",
+    NULL,
 };
 size_t fuzz_accepted;
+
+/* One flag of each kind. The real table would bring the whole command with it. */
+const flag_info *flag_info_of(flag which) {
+    static const flag_info none = {.name = "--\n"}; /* which no line can name */
+    static const flag_info infos[FLAG_COUNT] = {
+        [FLAG_TASK] = {"--task", .kind = TAKES_NAMES},
+        [FLAG_TOKENS] = {"--tokens", .kind = TAKES_NUMBERS},
+        [FLAG_N] = {"--n", .kind = TAKES_NUMBERS},
+        [FLAG_FULL] = {"--full", .kind = TAKES_NOTHING},
+        [FLAG_SEED] = {"--seed", .kind = TAKES_NUMBER},
+        [FLAG_COUNTERS] = {"--counters", .kind = TAKES_EVENTS, .bare = ""},
+        [FLAG_OUT] = {"--out", .kind = TAKES_WORD},
+    };
+    return infos[which].name ? &infos[which] : &none;
+}
 
 static bool names_one_of(const char *word, flag_set flags) {
     const size_t length = strcspn(word, "=");
@@ -23,8 +54,7 @@ static bool names_one_of(const char *word, flag_set flags) {
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     const flag_set overridden = FLAG_BIT(FLAG_N);
-    const flag_set allowed =
-        FLAGS_OF_TASKS | FLAGS_OF_SHAPES | FLAGS_OF_OUTPUT | FLAG_BIT(FLAG_FULL);
+    const flag_set allowed = FLAG_RANGE(FLAG_TASK, FLAG_FULL) | FLAG_RANGE(FLAG_COUNTERS, FLAG_OUT);
     FILE *stream = size ? fmemopen((void *)data, size, "r") : NULL;
     if (!stream) {
         return 0;

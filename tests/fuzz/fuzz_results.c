@@ -30,7 +30,8 @@ static size_t count_good(const record_list *records) {
     size_t count = 0;
     for (size_t i = 0; i < records->count; i++) {
         require(*record_text(records->items[i], "type"));
-        count += record_is(records->items[i], "type", "result") && !result_is_bad(records->items[i]);
+        count +=
+            record_is(records->items[i], "type", "result") && !result_is_bad(records->items[i]);
     }
     return count;
 }

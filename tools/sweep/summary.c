@@ -39,7 +39,8 @@ static void add_item(record *item, const char *key, const char *value) {
 }
 
 static label format_of(record *item) {
-    const char *sparsity = record_is(item, "sparsity", "dense") ? "" : record_text(item, "sparsity");
+    const char *sparsity =
+        record_is(item, "sparsity", "dense") ? "" : record_text(item, "sparsity");
     return label_of("%s%s%s", record_text(item, "format"), *sparsity ? " " : "", sparsity);
 }
 
