@@ -107,6 +107,10 @@ static size_t choose_steps(const amx_gemm_shape *shape, size_t k_parts, size_t m
 
 /* `strips` are one thread's. */
 static size_t usual_steps(const amx_gemm_shape *shape, size_t strips, const amx_caches *caches) {
+    if (shape->width > 1 && shape->floats && !shape->thin) {
+        /* The cores that multiply BF16 as FP32 on AVX-512 have a slow L2: 4 to 9% on Skylake. */
+        return caches->l1_bytes * 3 / 4 / (shape->width * PANEL_STEP_BYTES);
+    }
     if (shape->width > 1 || (strips == 1 && shape->halves == 2 && !shape->decodes)) {
         /* One strip gains nothing from L1. For a wide kernel, L1 would hold too few steps to pay
          * for a pass over the sums, and L2 keeps up with it. */

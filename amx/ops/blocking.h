@@ -15,7 +15,8 @@ typedef struct {
     size_t width;       /* in real panels */
     bool decodes;
     bool tiles;
-    bool thin; /* B is read just once */
+    bool floats; /* the products are FP32 */
+    bool thin;   /* B is read just once */
 } amx_gemm_shape;
 
 /* m * n * k threads work, and any others idle. */

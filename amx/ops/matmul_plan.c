@@ -72,6 +72,7 @@ static void choose_blocking(amx_matmul *plan) {
                                                  plan->like.panels / plan->like.steps,
                                    .decodes = plan->choice.decodes,
                                    .tiles = kernel->tiles,
+                                   .floats = plan->compute == AMX_F32,
                                    .thin = flags & USE_THIN,
                                    .halves = kernel->halves,
                                    .width = width};
