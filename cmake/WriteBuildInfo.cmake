@@ -11,7 +11,8 @@ if(EXISTS "${SOURCE_DIR}/.git")
                     OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
     if(status EQUAL 0)
         set(COMMIT "${head}")
-        execute_process(COMMAND ${git} status --porcelain --untracked-files=no
+        # A benchmark that rewrites one page of results has not changed the next one's build.
+        execute_process(COMMAND ${git} status --porcelain --untracked-files=no -- :!docs/results
                         OUTPUT_VARIABLE changes ERROR_QUIET)
         if(NOT changes STREQUAL "")
             string(APPEND COMMIT -dirty)
