@@ -27,6 +27,10 @@ size_t amx_engine_tuned_shapes(const amx_engine *engine);
 const char *amx_tuning_cpu(void);
 const char *amx_matmul_tuning_key(const amx_matmul *plan);
 const char *amx_attention_tuning_key(const amx_attention *plan);
+/* What a plan came to for a parameter, whether it was set or not. It is -1 for one that the plan
+ * does not choose, and 0 for a split that each call chooses. */
+long amx_matmul_param(const amx_matmul *plan, const char *name);
+long amx_attention_param(const amx_attention *plan, const char *name);
 /* Whether an entry may name this variant. Some need their weights packed in another way. */
 bool amx_tuning_takes_kernel(const char *name);
 
