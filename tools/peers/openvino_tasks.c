@@ -1,0 +1,177 @@
+#include "tools/peers/openvino_tasks.h"
+
+#include <immintrin.h>
+
+const char *openvino_lacks(const llm_problem *problem) {
+    if (problem->task > LLM_GEMM) {
+        return "there is no OpenVINO graph for this task";
+    }
+    return openvino_lacks_format(problem);
+}
+
+/* Every CPU with AVX2 has this. */
+__attribute__((target("f16c"))) static uint16_t half_of(float value) {
+    return (uint16_t)_mm_cvtsi128_si32(_mm_cvtps_ph(_mm_set_ss(value), _MM_FROUND_TO_NEAREST_INT));
+}
+
+void openvino_store(ov_type type, void *to, size_t at, const amx_bf16 *values, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        const float value = amx_bf16_to_float(values[i]);
+        if (type == OV_F32) {
+            ((float *)to)[at + i] = value;
+        } else {
+            ((uint16_t *)to)[at + i] = type == OV_F16 ? half_of(value) : values[i];
+        }
+    }
+}
+
+ir_value openvino_activations(openvino_build *b, const amx_bf16 *values, ov_shape shape) {
+    const ov_type type = b->settings.precision;
+    ir_port *port;
+    const ir_value x = ir_input(b->g, type, shape, &port);
+    void *source = llm_arena_take(&b->g->memory, port->bytes);
+    if (source && values) {
+        openvino_store(type, source, 0, values, port->bytes / (type == OV_F32 ? 4 : 2));
+    }
+    port->source = source;
+    return ir_convert(b->g, x, "f32");
+}
+
+ir_value openvino_tokens(openvino_build *b, const amx_bf16 *values, size_t columns) {
+    const int64_t rows = (int64_t)llm_rows(&b->data->problem);
+    return openvino_activations(b, values, OV_SHAPE(rows, 1, (int64_t)columns));
+}
+
+static ir_port *result_of(openvino_build *b, ir_value x, size_t rows, size_t columns) {
+    x = ir_reshape(b->g, x, OV_SHAPE(-1, (int64_t)columns));
+    return ir_result(b->g, ir_convert(b->g, x, ir_type_name(b->settings.precision)),
+                     b->settings.precision, OV_SHAPE((int64_t)rows, (int64_t)columns));
+}
+
+static openvino_operand normed(openvino_build *b, ir_value x, const amx_norm *norm) {
+    ir_graph *g = b->g;
+    const size_t hidden = b->data->problem.model->hidden;
+    const ir_value squares = ir_binary(g, "Power", x, ir_float(g, 2));
+    ir_value size =
+        IR(g, "ReduceMean", NULL, "keep_dims='true'", squares, ir_integers(g, OV_SHAPE(-1)));
+    size = IR(g, "Sqrt", NULL, NULL, ir_binary(g, "Add", size, ir_float(g, norm->epsilon)));
+    x = ir_binary(g, "Multiply", x, ir_binary(g, "Power", size, ir_float(g, -1)));
+    const ir_value weight = ir_constant(g, "f32", OV_SHAPE(1, 1, (int64_t)hidden), norm->weight,
+                                        hidden * sizeof(float));
+    return openvino_operand_of(b, ir_binary(g, "Multiply", weight, x));
+}
+
+/* A model computes these once for all its layers, so they are inputs. */
+typedef struct {
+    ir_value cos, sin;
+} angles;
+
+static ir_value angle_table(openvino_build *b, const float *table) {
+    const amx_rope *rope = &b->data->rope;
+    const size_t rows = llm_rows(&b->data->problem), half = rope->head_dim / 2;
+    ir_port *port;
+    const ir_value x = ir_input(b->g, OV_F32, OV_SHAPE((int64_t)rows, 1, 1, (int64_t)rope->head_dim),
+&port);
+    for (size_t i = 0; port->data && i < 2 * rows; i++) {
+        memcpy((float *)port->data + i * half,
+               table + (rope->position + i / 2 % rope->tokens) * half, half * sizeof *table);
+    }
+    return x;
+}
+
+static angles angles_of(openvino_build *b) {
+    return (angles){angle_table(b, b->data->rope.cos), angle_table(b, b->data->rope.sin)};
+}
+
+static ir_value heads(openvino_build *b, openvino_operand input, llm_weight weight) {
+    return openvino_split_heads(b, openvino_linear(b, input, weight), b->data->weights[weight].n);
+}
+
+/* Queries or keys, in heads. */
+static ir_value rotated(openvino_build *b, openvino_operand input, llm_weight weight, angles by) {
+    ir_graph *g = b->g;
+    const int64_t size = (int64_t)b->data->rope.head_dim;
+    const ir_value x = heads(b, input, weight);
+    const ir_value upper = ir_slice(g, x, 3, size / 2, INT64_MAX);
+    const ir_value turned =
+        IR(g, "Concat", NULL, "axis='-1'", ir_binary(g, "Multiply", upper, ir_float(g, -1)),
+           ir_slice(g, x, 3, 0, size / 2));
+    const ir_value straight = ir_binary(g, "Multiply", x, by.cos);
+    return ir_binary(g, "Add", straight, ir_binary(g, "Multiply", turned, by.sin));
+}
+
+static ir_value projected_onto(openvino_build *b, ir_value x, llm_weight weight, ir_value residual) {
+    return ir_binary(b->g, "Add", residual, openvino_linear(b, openvino_operand_of(b, x), weight));
+}
+
+static ir_value mlp(openvino_build *b, ir_value x) {
+    const openvino_operand input = normed(b, x, &b->data->mlp_norm);
+    const ir_value gate = IR(b->g, "Swish", "opset4", NULL, openvino_linear(b, input, LLM_W_GATE));
+    const ir_value inner = ir_binary(b->g, "Multiply", gate, openvino_linear(b, input, LLM_W_UP));
+    return projected_onto(b, inner, LLM_W_DOWN, x);
+}
+
+static ir_value block(openvino_build *b, ir_value x) {
+    const openvino_operand input = normed(b, x, &b->data->input_norm);
+    const angles by = angles_of(b);
+    const ir_value queries = rotated(b, input, LLM_W_Q, by), keys = rotated(b, input, LLM_W_K, by);
+    const ir_value merged = openvino_attention(b, queries, keys, heads(b, input, LLM_W_V));
+    return mlp(b, projected_onto(b, merged, LLM_W_O, x));
+}
+
+static ir_value task(openvino_build *b) {
+    const llm_data *data = b->data;
+    const ir_value x = openvino_tokens(b, data->input, llm_input_columns(&data->problem));
+    switch (data->problem.task) {
+    case LLM_PROJ_Q: {
+        const openvino_operand input = normed(b, x, &data->input_norm);
+        return rotated(b, input, LLM_W_Q, angles_of(b));
+    }
+    case LLM_PROJ_K: {
+        const openvino_operand input = openvino_operand_of(b, x);
+        return rotated(b, input, LLM_W_K, angles_of(b));
+    }
+    case LLM_PROJ_V:
+        return openvino_linear(b, openvino_operand_of(b, x), LLM_W_V);
+    case LLM_PROJ_O:
+        return projected_onto(b, x, LLM_W_O,
+                              openvino_tokens(b, data->residual, data->problem.model->hidden));
+    case LLM_MLP:
+        return mlp(b, x);
+    case LLM_BLOCK:
+        return block(b, x);
+    default:
+        return openvino_linear(b, normed(b, x, &data->final_norm), LLM_W_HEAD);
+    }
+}
+
+static void add_ops(openvino_build *b) {
+    llm_gemm gemms[LLM_MAX_GEMMS];
+    const size_t count = llm_gemms(&b->data->problem, gemms);
+    const llm_activations *given = b->data->activations;
+    openvino_operand input = {0};
+    for (size_t i = 0; i < count; i++) {
+        if (i == 0 || given[gemms[i].weight].data != given[gemms[i - 1].weight].data) {
+            input = openvino_given_operand(b, &gemms[i]);
+        }
+        b->results[i] =
+            result_of(b, openvino_linear(b, input, gemms[i].weight), gemms[i].m, gemms[i].n);
+    }
+}
+
+void openvino_build_case(openvino_build *b, llm_layer layer) {
+    const llm_problem *problem = &b->data->problem;
+    /* MatMuls of two activations are compiled best for known shapes. */
+    b->g->fixed_shapes = problem->task == LLM_SDPA && layer == LLM_OP;
+    if (problem->task == LLM_SDPA || layer == LLM_TASK) {
+        const ir_value y = problem->task != LLM_SDPA ? task(b)
+                           : layer == LLM_TASK       ? openvino_sdpa_task(b)
+                                                     : openvino_sdpa_op(b);
+        b->results[0] = result_of(b, y, llm_rows(problem), llm_output_columns(problem));
+    } else {
+        add_ops(b);
+    }
+    if (!llm_includes(problem, LLM_SDPA) && !getenv("NOMARK")) {
+        openvino_mark_as_model(b);
+    }
+}
