@@ -29,7 +29,7 @@ bool peer_library_bind(void *handle, peer_symbol symbol) {
 }
 
 void *peer_library_open(const peer_library *library, const peer_symbol *symbols, size_t count,
-                       fault *why) {
+                        fault *why) {
     const char *own = getenv(library->variable);
     text path = {0};
     if (own && *own) {
@@ -42,9 +42,9 @@ void *peer_library_open(const peer_library *library, const peer_symbol *symbols,
     text_free(&path);
     if (!handle && !located) {
         fault_set(why,
-                      "--provider: %s is not installed; name it to tools/run, which installs it, "
-                      "or set %s to your own %s",
-                      library->name, library->variable, library->system);
+                  "--provider: %s is not installed; name it to tools/run, which installs it, "
+                  "or set %s to your own %s",
+                  library->name, library->variable, library->system);
         return NULL;
     }
     for (size_t i = 0; handle && i < count; i++) {

@@ -18,13 +18,16 @@ static bool (*run_pass)(void *self, const void *model);
 static bool find_pass(void *library) {
     bool found = false;
     for (int options = 1; !found && options <= MOST_OPTIONS; options++) {
-        const label name = label_of("_ZN2ov4pass20SDPAToPagedAttentionC1E%.*s", options, "bbbbbbbbbbbb");
+        const label name =
+            label_of("_ZN2ov4pass20SDPAToPagedAttentionC1E%.*s", options, "bbbbbbbbbbbb");
         found = peer_library_bind(library, (peer_symbol){name.text, &construct_pass});
     }
     return found &&
            peer_library_bind(
                library,
-               (peer_symbol){"_ZN2ov4pass20SDPAToPagedAttention12run_on_modelERKSt10shared_ptrINS_5ModelEE", &run_pass});
+               (peer_symbol){
+                   "_ZN2ov4pass20SDPAToPagedAttention12run_on_modelERKSt10shared_ptrINS_5ModelEE",
+                   &run_pass});
 }
 
 void openvino_page_attention(ov_model *model) {

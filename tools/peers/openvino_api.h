@@ -20,8 +20,7 @@ typedef struct {
     const int64_t *dims;
 } ov_shape;
 
-#define OV_SHAPE(...)                                                                              \
-    ((ov_shape){COUNT_OF(((int64_t[]){__VA_ARGS__})), (int64_t[]){__VA_ARGS__}})
+#define OV_SHAPE(...) ((ov_shape){COUNT_OF(((int64_t[]){__VA_ARGS__})), (int64_t[]){__VA_ARGS__}})
 #define OV_SCALAR ((ov_shape){0, (int64_t[]){0}})
 
 typedef struct {

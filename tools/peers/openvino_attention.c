@@ -6,33 +6,38 @@
 enum { PAGE_TOKENS = 32 };
 
 static ir_value remembered(ir_graph *g, ir_value initial, const char *name, const char *shape) {
-    return IR(g, "ReadValue", "opset6",
-              label_of("variable_id='%s' variable_type='f32' variable_shape='%s'", name, shape).text,
-              initial);
+    return IR(
+        g, "ReadValue", "opset6",
+        label_of("variable_id='%s' variable_type='f32' variable_shape='%s'", name, shape).text,
+        initial);
 }
 
 static void remember(ir_graph *g, ir_value x, const char *name) {
     IR(g, "Assign", "opset6", label_of("variable_id='%s'", name).text, x);
 }
 
-/* The cached and the new keys or values, repeated for each query head. */
-static ir_value all_tokens(openvino_build *b, ir_value fresh, ir_value beams, const char *name) {
-    ir_graph *g = b->g;
-    const llm_model *model = b->data->problem.model;
-    const int64_t heads = (int64_t)model->kv_heads, size = (int64_t)model->head_dim;
-    const ir_value empty = ir_constant(g, "f32", OV_SHAPE(1, heads, 0, size), "", 0);
-    ir_value x = remembered(g, empty, name,
-                            label_of("?,%zu,?,%zu", model->kv_heads, model->head_dim).text);
-    x = IR(g, "Gather", "opset8", "batch_dims='0'", x, beams, ir_integer(g, 0));
-    x = IR(g, "Concat", NULL, "axis='2'", x, fresh);
-    remember(g, x, name);
+static ir_value for_each_query_head(ir_graph *g, const llm_model *model, ir_value x) {
     if (model->heads == model->kv_heads) {
         return x;
     }
     x = IR(g, "Unsqueeze", NULL, NULL, x, ir_integer(g, 2));
     x = IR(g, "Broadcast", "opset3", "mode='bidirectional'", x,
-           ir_integers(g, OV_SHAPE(1, 1, (int64_t)model->heads / heads, 1, 1)));
-    return ir_reshape(g, x, OV_SHAPE(0, (int64_t)model->heads, -1, size));
+           ir_integers(g, OV_SHAPE(1, 1, (int64_t)(model->heads / model->kv_heads), 1, 1)));
+    return ir_reshape(g, x, OV_SHAPE(0, (int64_t)model->heads, -1, (int64_t)model->head_dim));
+}
+
+/* The cached and the new keys or values. */
+static ir_value all_tokens(openvino_build *b, ir_value fresh, ir_value beams, const char *name) {
+    ir_graph *g = b->g;
+    const llm_model *model = b->data->problem.model;
+    const int64_t heads = (int64_t)model->kv_heads, size = (int64_t)model->head_dim;
+    const ir_value empty = ir_constant(g, "f32", OV_SHAPE(1, heads, 0, size), "", 0);
+    ir_value x =
+        remembered(g, empty, name, label_of("?,%zu,?,%zu", model->kv_heads, model->head_dim).text);
+    x = IR(g, "Gather", "opset8", "batch_dims='0'", x, beams, ir_integer(g, 0));
+    x = IR(g, "Concat", NULL, "axis='2'", x, fresh);
+    remember(g, x, name);
+    return for_each_query_head(g, model, x);
 }
 
 /* The list first, first + step, ... */
@@ -78,8 +83,32 @@ static void add_paging(openvino_build *b) {
     b->settings.paged = true;
 }
 
+/* From split heads to [batch, heads, tokens, head_dim]. */
+static ir_value in_sequences(openvino_build *b, ir_value x, size_t heads) {
+    const llm_problem *p = &b->data->problem;
+    x = ir_reshape(b->g, x,
+                   OV_SHAPE((int64_t)p->batch, -1, (int64_t)heads, (int64_t)p->model->head_dim));
+    return ir_transpose(b->g, x, OV_SHAPE(0, 2, 1, 3));
+}
+
+static ir_value encoder_attention(openvino_build *b, ir_value queries, ir_value keys,
+                                  ir_value values) {
+    ir_graph *g = b->g;
+    const llm_model *model = b->data->problem.model;
+    queries = in_sequences(b, queries, model->heads);
+    keys = for_each_query_head(g, model, in_sequences(b, keys, model->kv_heads));
+    values = for_each_query_head(g, model, in_sequences(b, values, model->kv_heads));
+    const ir_value heads =
+        IR(g, "ScaledDotProductAttention", "opset13", "causal='false'", queries, keys, values);
+    return ir_reshape(g, ir_transpose(g, heads, OV_SHAPE(0, 2, 1, 3)),
+                      OV_SHAPE(-1, 1, (int64_t)(model->heads * model->head_dim)));
+}
+
 ir_value openvino_attention(openvino_build *b, ir_value queries, ir_value keys, ir_value values) {
     ir_graph *g = b->g;
+    if (b->data->problem.model->encoder) {
+        return encoder_attention(b, queries, keys, values);
+    }
     /* The transformation looks for these, and leaves them unused. */
     ir_parameter(g, "input_ids", "i64", OV_SHAPE(-1, -1));
     ir_parameter(g, "position_ids", "i64", OV_SHAPE(-1, -1));
@@ -90,9 +119,10 @@ ir_value openvino_attention(openvino_build *b, ir_value queries, ir_value keys, 
     add_paging(b);
     const ir_value heads = IR(g, "ScaledDotProductAttention", "opset13", "causal='false'", queries,
                               keys, values, mask);
-    return ir_reshape(g, ir_transpose(g, heads, OV_SHAPE(0, 2, 1, 3)),
-                      OV_SHAPE(0, 1, (int64_t)(b->data->problem.model->heads *
-                                               b->data->problem.model->head_dim)));
+    return ir_reshape(
+        g, ir_transpose(g, heads, OV_SHAPE(0, 2, 1, 3)),
+        OV_SHAPE(0, 1,
+                 (int64_t)(b->data->problem.model->heads * b->data->problem.model->head_dim)));
 }
 
 ir_value openvino_split_heads(openvino_build *b, ir_value x, size_t width) {
@@ -143,7 +173,8 @@ ir_value openvino_sdpa_op(openvino_build *b) {
     const ir_value keys = whole_cache(b, b->data->keys), values = whole_cache(b, b->data->values);
     ir_value queries =
         openvino_activations(b, b->data->input, OV_SHAPE(batch, tokens, heads, group * size));
-    queries = ir_reshape(g, ir_transpose(g, queries, OV_SHAPE(0, 2, 1, 3)), OV_SHAPE(0, 0, -1, size));
+    queries =
+        ir_reshape(g, ir_transpose(g, queries, OV_SHAPE(0, 2, 1, 3)), OV_SHAPE(0, 0, -1, size));
 
     const size_t count = (p->tokens + LLM_SDPA_BLOCK - 1) / LLM_SDPA_BLOCK;
     ir_value *blocks = must_allocate(count, sizeof *blocks);
@@ -164,8 +195,8 @@ ir_value openvino_sdpa_op(openvino_build *b) {
 void openvino_mark_as_model(openvino_build *b) {
     ir_graph *g = b->g;
     const float zero = 0;
-    ir_value x = remembered(g, ir_small(g, "f32", OV_SHAPE(1, 1, 1), &zero, sizeof zero), "mark",
-                            "1,1,1");
+    ir_value x =
+        remembered(g, ir_small(g, "f32", OV_SHAPE(1, 1, 1), &zero, sizeof zero), "mark", "1,1,1");
     remember(g, IR(g, "Abs", NULL, NULL, x), "mark");
     if (b->quantizes) {
         const ir_value low = ir_float(g, 0), high = ir_float(g, 1);

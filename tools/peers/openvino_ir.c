@@ -57,12 +57,11 @@ static ir_value add_tensor(ir_graph *g, const char *layer, const char *type, ov_
     text attributes = {0};
     text_add(&attributes, "element_type='%s' %s shape='", type, more);
     for (int64_t i = 0; i < shape.rank; i++) {
-        text_add(&attributes, "%s%lld", i ? "," : "",
-                 (long long)shape.dims[i]);
+        text_add(&attributes, "%s%lld", i ? "," : "", (long long)shape.dims[i]);
     }
     text_add(&attributes, "'");
-    const ir_value x =
-        ir_layer(g, (ir_op){.type = layer, .attributes = text_of(&attributes), .name = name}, NULL, 0);
+    const ir_value x = ir_layer(
+        g, (ir_op){.type = layer, .attributes = text_of(&attributes), .name = name}, NULL, 0);
     text_free(&attributes);
     return x;
 }
@@ -76,6 +75,10 @@ ir_value ir_constant(ir_graph *g, const char *type, ov_shape shape, const void *
     g->constant_bytes += (bytes / LINE + 1) * LINE;
     return add_tensor(g, "Const", type, shape, NULL,
                       label_of("offset='%zu' size='%zu'", offset, bytes).text);
+}
+
+ir_value ir_columns(ir_graph *g, const float *values, size_t count) {
+    return ir_constant(g, "f32", OV_SHAPE(1, 1, (int64_t)count), values, count * sizeof *values);
 }
 
 ir_value ir_small(ir_graph *g, const char *type, ov_shape shape, const void *data, size_t bytes) {
@@ -105,10 +108,8 @@ const char *ir_type_name(ov_type type) { return types[type].name; }
 
 ir_port *ir_add_port(ir_graph *g, const char *name, ov_type type, ov_shape shape) {
     ir_port *port = must(g->port_count < IR_MOST_PORTS ? &g->ports[g->port_count++] : NULL);
-    *port = (ir_port){.name = label_of("%s", name),
-                      .type = type,
-                      .rank = shape.rank,
-                      .bytes = types[type].bytes};
+    *port = (ir_port){
+        .name = label_of("%s", name), .type = type, .rank = shape.rank, .bytes = types[type].bytes};
     for (int64_t i = 0; i < shape.rank; i++) {
         port->dims[i] = shape.dims[i];
         port->bytes *= (size_t)shape.dims[i];

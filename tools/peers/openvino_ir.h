@@ -51,7 +51,7 @@ typedef struct {
 
 ir_value ir_layer(ir_graph *g, ir_op op, const ir_value *inputs, size_t count);
 #define IR(g, type, version, attributes, ...)                                                      \
-    ir_layer(g, (ir_op){type, version, attributes, NULL, NULL}, (ir_value[]){__VA_ARGS__},            \
+    ir_layer(g, (ir_op){type, version, attributes, NULL, NULL}, (ir_value[]){__VA_ARGS__},         \
              COUNT_OF(((ir_value[]){__VA_ARGS__})))
 
 /* Add, Multiply and their like. */
@@ -66,6 +66,8 @@ ir_value ir_matmul(ir_graph *g, ir_value a, ir_value b, bool transposed);
 
 /* `data` must last until the graph is compiled. */
 ir_value ir_constant(ir_graph *g, const char *type, ov_shape shape, const void *data, size_t bytes);
+/* Such a constant with a value for each column of a token. */
+ir_value ir_columns(ir_graph *g, const float *values, size_t count);
 /* These keep a copy. */
 ir_value ir_small(ir_graph *g, const char *type, ov_shape shape, const void *data, size_t bytes);
 ir_value ir_integers(ir_graph *g, ov_shape list);

@@ -123,15 +123,14 @@ openvino_operand openvino_given_operand(openvino_build *b, const llm_gemm *gemm)
     const llm_activations *given = &b->data->activations[gemm->weight];
     const int64_t m = (int64_t)gemm->m, k = (int64_t)gemm->k;
     if (given->type == AMX_BF16) {
-        return (openvino_operand){
-            .values = openvino_activations(b, given->data, OV_SHAPE(m, 1, k))};
+        return (openvino_operand){.values =
+                                      openvino_activations(b, given->data, OV_SHAPE(m, 1, k))};
     }
     ir_graph *g = b->g;
     const bool seven = given->type == AMX_U7;
     ir_port *bytes, *scales;
     openvino_operand x;
-    x.values = ir_convert(g, ir_input(g, seven ? OV_U8 : OV_I8, OV_SHAPE(m, 1, k), &bytes),
-                          "f32");
+    x.values = ir_convert(g, ir_input(g, seven ? OV_U8 : OV_I8, OV_SHAPE(m, 1, k), &bytes), "f32");
     x.scales = ir_input(g, OV_F32, OV_SHAPE(m, 1, 1), &scales);
     scales->source = given->scales;
     bytes->source = given->data;
@@ -154,10 +153,5 @@ ir_value openvino_linear(openvino_build *b, openvino_operand x, llm_weight weigh
     if (b->quantizes) {
         y = ir_binary(g, "Multiply", y, x.scales);
     }
-    if (w->bias) {
-        y = ir_binary(g, "Add", y,
-                      ir_constant(g, "f32", OV_SHAPE(1, 1, (int64_t)w->n), w->bias,
-                                  w->n * sizeof *w->bias));
-    }
-    return y;
+    return w->bias ? ir_binary(g, "Add", y, ir_columns(g, w->bias, w->n)) : y;
 }

@@ -54,9 +54,9 @@ static void release(void *memory) {
 bool openvino_memory_begin(amx_allocator allocator) {
     static const char plugin[] = "openvino_intel_cpu_plugin";
     static bool redirected;
-    redirected = redirected ||
-                 (peer_library_redirect(plugin, "free", (void (*)(void))release) &&
-                  peer_library_redirect(plugin, "posix_memalign", (void (*)(void))allocate));
+    redirected =
+        redirected || (peer_library_redirect(plugin, "free", (void (*)(void))release) &&
+                       peer_library_redirect(plugin, "posix_memalign", (void (*)(void))allocate));
     pthread_mutex_lock(&lock);
     source = allocator;
     pthread_mutex_unlock(&lock);

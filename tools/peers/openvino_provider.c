@@ -105,10 +105,11 @@ static void describe(const prepared_case *c, llm_layer layer, llm_case_info *inf
     const label group = openvino_property(&c->session, "DYNAMIC_QUANTIZATION_GROUP_SIZE");
     text_add(&note, "precision %s, dynamic quantisation %s",
              openvino_property(&c->session, "INFERENCE_PRECISION_HINT").text,
-             strcmp(group.text, "0") == 0                          ? "off"
-             : strtoull(group.text, NULL, 10) == (uint64_t)INT64_MAX * 2 + 1 ? "per token"
-                                                                   : label_of("per %s", group.text).text);
-    if (layer == LLM_TASK && llm_includes(problem, LLM_SDPA)) {
+             strcmp(group.text, "0") == 0 ? "off"
+             : strtoull(group.text, NULL, 10) == (uint64_t)INT64_MAX * 2 + 1
+                 ? "per token"
+                 : label_of("per %s", group.text).text);
+    if (c->build.settings.paged) {
         text_add(&note, "; KV cache %s", openvino_property(&c->session, "KV_CACHE_PRECISION").text);
         info->mask_block = 32;
     }
@@ -173,8 +174,8 @@ enum { MOST_WAYS = 3 };
 /* The ways to run the case that keep its format's precision, the likeliest first. */
 static size_t list_ways(const llm_data *data, llm_layer layer, int threads,
                         openvino_build ways[MOST_WAYS]) {
-    const openvino_build plain = {.data = data,
-                                  .settings = {openvino_has_bf16() ? OV_BF16 : OV_F32, 0, threads, false}};
+    const openvino_build plain = {
+        .data = data, .settings = {openvino_has_bf16() ? OV_BF16 : OV_F32, 0, threads, false}};
     const bool bytes = data->problem.format->compute == AMX_U8 && data->problem.task != LLM_SDPA;
     size_t count = 0;
     ways[count] = plain;
@@ -186,8 +187,13 @@ static size_t list_ways(const llm_data *data, llm_layer layer, int threads,
         ways[count].settings.precision = OV_F32;
         ways[count++].settings.quantization_group = UINT64_MAX;
     }
-    if (getenv("GROUP")) ways[1].settings.quantization_group = ways[2].settings.quantization_group = atoi(getenv("GROUP"));
-    if (getenv("WAY")) { ways[0] = ways[atoi(getenv("WAY")) % count]; return 1; }
+    if (getenv("GROUP"))
+        ways[1].settings.quantization_group = ways[2].settings.quantization_group =
+            atoi(getenv("GROUP"));
+    if (getenv("WAY")) {
+        ways[0] = ways[atoi(getenv("WAY")) % count];
+        return 1;
+    }
     return count;
 }
 
@@ -211,7 +217,7 @@ static double trial_seconds(prepared_case *c, llm_case_info *info) {
 
 static llm_status start(const llm_problem *problem, llm_layer layer, const llm_setup *setup,
                         llm_case_info *info) {
-    const char *lack = layer == LLM_KERNEL ? "OpenVINO has no kernel layer"
+    const char *lack = layer == LLM_KERNEL           ? "OpenVINO has no kernel layer"
                        : setup->isa == AMX_ISA_MODEL ? "OpenVINO cannot run on the tile model"
                        : setup->isa == AMX_ISA_GENERIC || amx_isa_missing(AMX_ISA_AVX2)
                            ? "OpenVINO's language-model operations need AVX2"
@@ -244,7 +250,9 @@ static llm_status prepare(const llm_data *data, llm_layer layer, const llm_setup
         llm_case_info found = {0};
         c->build = ways[i];
         const llm_status opened = open_case(c, layer, setup, &found);
-        const double seconds = opened != LLM_OK ? INFINITY : count > 1 ? trial_seconds(c, &found) : 0;
+        const double seconds = opened != LLM_OK ? INFINITY
+                               : count > 1      ? trial_seconds(c, &found)
+                                                : 0;
         if (i == 0 || seconds < best) {
             destroy(*prepared);
             *prepared = c;

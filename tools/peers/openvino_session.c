@@ -23,7 +23,8 @@ static bool read_model(openvino_session *session, ov_model **model, fault *why) 
     int status = ov.tensor_create_from_host_ptr(OV_U8, OV_SHAPE((int64_t)g->constant_bytes),
                                                 constants, &tensor);
     if (status == 0) {
-        status = ov.core_read_model_from_memory_buffer(ov.core, xml.data, xml.length, tensor, model);
+        status =
+            ov.core_read_model_from_memory_buffer(ov.core, xml.data, xml.length, tensor, model);
         ov.tensor_free(tensor);
     }
     text_free(&xml);
@@ -119,7 +120,8 @@ void openvino_describe(const openvino_session *session, text *impl, text *fusion
             text_items_once(impl, " + ", label_of("%s:%s", node->type, node->implementation).text);
         }
         /* A node that runs inside the one before it has no implementation. */
-        if (linear && node + 1 < list.nodes + list.count && starts(node[1].implementation, "undef")) {
+        if (linear && node + 1 < list.nodes + list.count &&
+            starts(node[1].implementation, "undef")) {
             text_items_once(fusions, ", ", label_of("FullyConnected+%s", node[1].type).text);
         }
         for (size_t i = 0; i < COUNT_OF(fused_types); i++) {
@@ -129,7 +131,9 @@ void openvino_describe(const openvino_session *session, text *impl, text *fusion
                 text_items_once(impl, " + ", i < WITH_PRODUCTS ? name.text : "");
             }
         }
-        if (getenv("DUMP")) fprintf(stderr, "%s %s %s %d\n", node->type, node->implementation, node->name, node->status);
+        if (getenv("DUMP"))
+            fprintf(stderr, "%s %s %s %d\n", node->type, node->implementation, node->name,
+                    node->status);
     }
     ov.profiling_info_list_free(&list);
 }

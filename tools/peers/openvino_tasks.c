@@ -3,8 +3,14 @@
 #include <immintrin.h>
 
 const char *openvino_lacks(const llm_problem *problem) {
-    if (problem->task > LLM_GEMM) {
-        return "there is no OpenVINO graph for this task";
+    if (problem->model && problem->model->ssm.inner) {
+        return "there is no OpenVINO graph for Mamba's tasks";
+    }
+    if (problem->model && problem->model->encoder && problem->context) {
+        return "OpenVINO's encoders have no cached context";
+    }
+    if (problem->model && llm_window(problem)) {
+        return "there is no OpenVINO graph for a sliding window that masks keys";
     }
     return openvino_lacks_format(problem);
 }
@@ -48,17 +54,27 @@ static ir_port *result_of(openvino_build *b, ir_value x, size_t rows, size_t col
                      b->settings.precision, OV_SHAPE((int64_t)rows, (int64_t)columns));
 }
 
-static openvino_operand normed(openvino_build *b, ir_value x, const amx_norm *norm) {
-    ir_graph *g = b->g;
-    const size_t hidden = b->data->problem.model->hidden;
+static ir_value by_root_mean_square(ir_graph *g, ir_value x, float epsilon) {
     const ir_value squares = ir_binary(g, "Power", x, ir_float(g, 2));
     ir_value size =
         IR(g, "ReduceMean", NULL, "keep_dims='true'", squares, ir_integers(g, OV_SHAPE(-1)));
-    size = IR(g, "Sqrt", NULL, NULL, ir_binary(g, "Add", size, ir_float(g, norm->epsilon)));
-    x = ir_binary(g, "Multiply", x, ir_binary(g, "Power", size, ir_float(g, -1)));
-    const ir_value weight = ir_constant(g, "f32", OV_SHAPE(1, 1, (int64_t)hidden), norm->weight,
-                                        hidden * sizeof(float));
-    return openvino_operand_of(b, ir_binary(g, "Multiply", weight, x));
+    size = IR(g, "Sqrt", NULL, NULL, ir_binary(g, "Add", size, ir_float(g, epsilon)));
+    return ir_binary(g, "Multiply", x, ir_binary(g, "Power", size, ir_float(g, -1)));
+}
+
+static openvino_operand normed(openvino_build *b, ir_value x, const amx_norm *norm) {
+    ir_graph *g = b->g;
+    const size_t hidden = b->data->problem.model->hidden;
+    if (norm->kind == AMX_NORM_LAYER) {
+        const label how =
+            label_of("eps='%.9g' normalize_variance='true' eps_mode='INSIDE_SQRT'", norm->epsilon);
+        x = IR(g, "MVN", "opset6", how.text, x, ir_integers(g, OV_SHAPE(-1)));
+    } else {
+        x = by_root_mean_square(g, x, norm->epsilon);
+    }
+    x = ir_binary(g, "Multiply", ir_columns(g, norm->weight, hidden), x);
+    return openvino_operand_of(
+        b, norm->bias ? ir_binary(g, "Add", x, ir_columns(g, norm->bias, hidden)) : x);
 }
 
 /* A model computes these once for all its layers, so they are inputs. */
@@ -70,8 +86,8 @@ static ir_value angle_table(openvino_build *b, const float *table) {
     const amx_rope *rope = &b->data->rope;
     const size_t rows = llm_rows(&b->data->problem), half = rope->head_dim / 2;
     ir_port *port;
-    const ir_value x = ir_input(b->g, OV_F32, OV_SHAPE((int64_t)rows, 1, 1, (int64_t)rope->head_dim),
-&port);
+    const ir_value x =
+        ir_input(b->g, OV_F32, OV_SHAPE((int64_t)rows, 1, 1, (int64_t)rope->head_dim), &port);
     for (size_t i = 0; port->data && i < 2 * rows; i++) {
         memcpy((float *)port->data + i * half,
                table + (rope->position + i / 2 % rope->tokens) * half, half * sizeof *table);
@@ -80,6 +96,9 @@ static ir_value angle_table(openvino_build *b, const float *table) {
 }
 
 static angles angles_of(openvino_build *b) {
+    if (!b->data->rope.cos) {
+        return (angles){0};
+    }
     return (angles){angle_table(b, b->data->rope.cos), angle_table(b, b->data->rope.sin)};
 }
 
@@ -92,6 +111,9 @@ static ir_value rotated(openvino_build *b, openvino_operand input, llm_weight we
     ir_graph *g = b->g;
     const int64_t size = (int64_t)b->data->rope.head_dim;
     const ir_value x = heads(b, input, weight);
+    if (!b->data->rope.cos) {
+        return x;
+    }
     const ir_value upper = ir_slice(g, x, 3, size / 2, INT64_MAX);
     const ir_value turned =
         IR(g, "Concat", NULL, "axis='-1'", ir_binary(g, "Multiply", upper, ir_float(g, -1)),
@@ -100,14 +122,35 @@ static ir_value rotated(openvino_build *b, openvino_operand input, llm_weight we
     return ir_binary(g, "Add", straight, ir_binary(g, "Multiply", turned, by.sin));
 }
 
-static ir_value projected_onto(openvino_build *b, ir_value x, llm_weight weight, ir_value residual) {
+static ir_value projected_onto(openvino_build *b, ir_value x, llm_weight weight,
+                               ir_value residual) {
     return ir_binary(b->g, "Add", residual, openvino_linear(b, openvino_operand_of(b, x), weight));
 }
 
+static ir_value activated(ir_graph *g, ir_value x, amx_activation activation) {
+    switch (activation) {
+    case AMX_ACTIVATION_GELU:
+        return IR(g, "Gelu", "opset7", "approximation_mode='ERF'", x);
+    case AMX_ACTIVATION_GELU_TANH:
+        return IR(g, "Gelu", "opset7", "approximation_mode='TANH'", x);
+    case AMX_ACTIVATION_RELU:
+        return IR(g, "ReLU", NULL, NULL, x);
+    case AMX_ACTIVATION_RELU_SQUARED:
+        x = IR(g, "ReLU", NULL, NULL, x);
+        return ir_binary(g, "Power", x, ir_float(g, 2));
+    default:
+        return IR(g, "Swish", "opset4", NULL, x);
+    }
+}
+
 static ir_value mlp(openvino_build *b, ir_value x) {
+    const bool gated = b->data->problem.model->gated;
     const openvino_operand input = normed(b, x, &b->data->mlp_norm);
-    const ir_value gate = IR(b->g, "Swish", "opset4", NULL, openvino_linear(b, input, LLM_W_GATE));
-    const ir_value inner = ir_binary(b->g, "Multiply", gate, openvino_linear(b, input, LLM_W_UP));
+    ir_value inner = activated(b->g, openvino_linear(b, input, gated ? LLM_W_GATE : LLM_W_UP),
+                               b->data->activation);
+    if (gated) {
+        inner = ir_binary(b->g, "Multiply", inner, openvino_linear(b, input, LLM_W_UP));
+    }
     return projected_onto(b, inner, LLM_W_DOWN, x);
 }
 

@@ -4,7 +4,8 @@
 #include "llm_tasks/provider.h"
 #include "tools/report/text.h"
 
-/* Each loads its library, once and before any thread is pinned. NULL, with the cause, if it can't. */
+/* Each loads its library, once and before any thread is pinned. NULL, with the cause, if it can't.
+ */
 const llm_provider *openvino_load(fault *why);
 
 /* Puts the cause in the case's note, and returns `status`. */
