@@ -3,8 +3,6 @@
 
 #include <stdlib.h>
 
-enum { PAGE_TOKENS = 32 };
-
 static ir_value remembered(ir_graph *g, ir_value initial, const char *name, const char *shape) {
     return IR(
         g, "ReadValue", "opset6",
@@ -68,10 +66,11 @@ static void fill_cache(const llm_problem *p, ir_port *cache, const amx_bf16 *pla
 static void add_paging(openvino_build *b) {
     ir_graph *g = b->g;
     const llm_problem *p = &b->data->problem;
-    const size_t length = p->context + p->tokens, pages = (length + PAGE_TOKENS - 1) / PAGE_TOKENS;
+    const size_t length = p->context + p->tokens,
+                 pages = (length + OPENVINO_PAGE_TOKENS - 1) / OPENVINO_PAGE_TOKENS;
     const int64_t batch = (int64_t)p->batch, all_pages = batch * (int64_t)pages;
-    const ov_shape shape =
-        OV_SHAPE(all_pages, (int64_t)p->model->kv_heads, PAGE_TOKENS, (int64_t)p->model->head_dim);
+    const ov_shape shape = OV_SHAPE(all_pages, (int64_t)p->model->kv_heads, OPENVINO_PAGE_TOKENS,
+                                    (int64_t)p->model->head_dim);
     const ov_type type = openvino_cache_type(&b->settings);
     fill_cache(p, ir_add_port(g, "key_cache.0", type, shape), b->data->keys, p->context);
     fill_cache(p, ir_add_port(g, "value_cache.0", type, shape), b->data->values, p->context);
@@ -83,6 +82,17 @@ static void add_paging(openvino_build *b) {
     b->settings.paged = true;
 }
 
+/* Each sequence's first tokens, as [batch, heads, length, head_dim]. */
+static ir_value plain_cache(openvino_build *b, const amx_bf16 *plain, size_t length) {
+    const llm_problem *p = &b->data->problem;
+    const ov_shape shape = OV_SHAPE((int64_t)p->batch, (int64_t)p->model->kv_heads, (int64_t)length,
+                                    (int64_t)p->model->head_dim);
+    ir_port *port;
+    const ir_value cache = ir_input(b->g, b->settings.precision, shape, &port);
+    fill_cache(p, port, plain, length);
+    return ir_convert(b->g, cache, "f32");
+}
+
 /* From split heads to [batch, heads, tokens, head_dim]. */
 static ir_value in_sequences(openvino_build *b, ir_value x, size_t heads) {
     const llm_problem *p = &b->data->problem;
@@ -91,13 +101,22 @@ static ir_value in_sequences(openvino_build *b, ir_value x, size_t heads) {
     return ir_transpose(b->g, x, OV_SHAPE(0, 2, 1, 3));
 }
 
+static ir_value encoder_tokens(openvino_build *b, const amx_bf16 *cached, ir_value fresh) {
+    const llm_problem *p = &b->data->problem;
+    ir_value x = in_sequences(b, fresh, p->model->kv_heads);
+    if (p->context) {
+        x = IR(b->g, "Concat", NULL, "axis='2'", plain_cache(b, cached, p->context), x);
+    }
+    return for_each_query_head(b->g, p->model, x);
+}
+
 static ir_value encoder_attention(openvino_build *b, ir_value queries, ir_value keys,
                                   ir_value values) {
     ir_graph *g = b->g;
     const llm_model *model = b->data->problem.model;
     queries = in_sequences(b, queries, model->heads);
-    keys = for_each_query_head(g, model, in_sequences(b, keys, model->kv_heads));
-    values = for_each_query_head(g, model, in_sequences(b, values, model->kv_heads));
+    keys = encoder_tokens(b, b->data->keys, keys);
+    values = encoder_tokens(b, b->data->values, values);
     const ir_value heads =
         IR(g, "ScaledDotProductAttention", "opset13", "causal='false'", queries, keys, values);
     return ir_reshape(g, ir_transpose(g, heads, OV_SHAPE(0, 2, 1, 3)),
@@ -152,17 +171,6 @@ ir_value openvino_sdpa_task(openvino_build *b) {
     return openvino_attention(b, queries, keys, values);
 }
 
-static ir_value whole_cache(openvino_build *b, const amx_bf16 *plain) {
-    const llm_problem *p = &b->data->problem;
-    const size_t length = p->context + p->tokens;
-    const ov_shape shape = OV_SHAPE((int64_t)p->batch, (int64_t)p->model->kv_heads, (int64_t)length,
-                                    (int64_t)p->model->head_dim);
-    ir_port *port;
-    const ir_value cache = ir_input(b->g, b->settings.precision, shape, &port);
-    fill_cache(p, port, plain, length);
-    return ir_convert(b->g, cache, "f32");
-}
-
 /* The query heads of a group are rows of one product, so keys and values are not repeated. */
 ir_value openvino_sdpa_op(openvino_build *b) {
     ir_graph *g = b->g;
@@ -170,7 +178,8 @@ ir_value openvino_sdpa_op(openvino_build *b) {
     const int64_t batch = (int64_t)p->batch, tokens = (int64_t)p->tokens;
     const int64_t heads = (int64_t)p->model->kv_heads, size = (int64_t)p->model->head_dim;
     const int64_t group = (int64_t)p->model->heads / heads;
-    const ir_value keys = whole_cache(b, b->data->keys), values = whole_cache(b, b->data->values);
+    const ir_value keys = plain_cache(b, b->data->keys, p->context + p->tokens);
+    const ir_value values = plain_cache(b, b->data->values, p->context + p->tokens);
     ir_value queries =
         openvino_activations(b, b->data->input, OV_SHAPE(batch, tokens, heads, group * size));
     queries =

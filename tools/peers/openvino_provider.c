@@ -98,20 +98,24 @@ static bool warm_up(prepared_case *c, fault *why) {
     return openvino_infer(&c->session, why);
 }
 
+static label quantization_of(const openvino_session *session) {
+    const label group = openvino_property(session, "DYNAMIC_QUANTIZATION_GROUP_SIZE");
+    if (strcmp(group.text, "0") == 0) {
+        return label_of("off");
+    }
+    return label_of("per %s", strtoull(group.text, NULL, 10) == UINT64_MAX ? "token" : group.text);
+}
+
 static void describe(const prepared_case *c, llm_layer layer, llm_case_info *info) {
     const llm_problem *problem = &c->build.data->problem;
     text impl = {0}, fusions = {0}, note = {0};
     openvino_describe(&c->session, &impl, &fusions);
-    const label group = openvino_property(&c->session, "DYNAMIC_QUANTIZATION_GROUP_SIZE");
     text_add(&note, "precision %s, dynamic quantisation %s",
              openvino_property(&c->session, "INFERENCE_PRECISION_HINT").text,
-             strcmp(group.text, "0") == 0 ? "off"
-             : strtoull(group.text, NULL, 10) == (uint64_t)INT64_MAX * 2 + 1
-                 ? "per token"
-                 : label_of("per %s", group.text).text);
+             quantization_of(&c->session).text);
     if (c->build.settings.paged) {
         text_add(&note, "; KV cache %s", openvino_property(&c->session, "KV_CACHE_PRECISION").text);
-        info->mask_block = 32;
+        info->mask_block = OPENVINO_PAGE_TOKENS;
     }
     if (layer == LLM_TASK && (problem->task == LLM_PROJ_K || problem->task == LLM_PROJ_V)) {
         text_add(&note, "; the cache is written in sdpa");
@@ -169,32 +173,26 @@ static llm_status open_case(prepared_case *c, llm_layer layer, const llm_setup *
     return LLM_OK;
 }
 
-enum { MOST_WAYS = 3 };
+enum { MOST_WAYS = 2 };
 
-/* The ways to run the case that keep its format's precision, the likeliest first. */
+/* The ways to run the case that keep its format's precision, the likeliest first. For 8-bit
+ * activations, either the graph quantises them or the runtime does. */
 static size_t list_ways(const llm_data *data, llm_layer layer, int threads,
                         openvino_build ways[MOST_WAYS]) {
-    const openvino_build plain = {
-        .data = data, .settings = {openvino_has_bf16() ? OV_BF16 : OV_F32, 0, threads, false}};
-    const bool bytes = data->problem.format->compute == AMX_U8 && data->problem.task != LLM_SDPA;
-    size_t count = 0;
-    ways[count] = plain;
-    ways[count++].quantizes = bytes;
-    if (bytes && layer == LLM_TASK) {
-        ways[count] = plain;
-        ways[count++].settings.quantization_group = UINT64_MAX;
-        ways[count] = plain;
-        ways[count].settings.precision = OV_F32;
-        ways[count++].settings.quantization_group = UINT64_MAX;
-    }
-    if (getenv("GROUP"))
-        ways[1].settings.quantization_group = ways[2].settings.quantization_group =
-            atoi(getenv("GROUP"));
-    if (getenv("WAY")) {
-        ways[0] = ways[atoi(getenv("WAY")) % count];
+    const llm_problem *problem = &data->problem;
+    const bool bytes = problem->format->compute == AMX_U8 && problem->task != LLM_SDPA;
+    ways[0] = ways[1] = (openvino_build){
+        .data = data,
+        .settings = {.precision = openvino_has_bf16() ? OV_BF16 : OV_F32, .threads = threads}};
+    if (!bytes || layer != LLM_TASK) {
+        ways[0].quantizes = bytes;
         return 1;
     }
-    return count;
+    /* Its AMX fusions quantise only whole tokens, and its vector kernels only groups. */
+    const size_t dynamic = openvino_has_amx() && llm_includes(problem, LLM_MLP) ? 0 : 1;
+    ways[dynamic].settings.quantization_group = openvino_has_amx() ? UINT64_MAX : 128;
+    ways[1 - dynamic].quantizes = true;
+    return 2;
 }
 
 /* The best of a few cold runs. */

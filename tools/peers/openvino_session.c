@@ -1,8 +1,6 @@
 #include "tools/peers/openvino_session.h"
 
 #include <inttypes.h>
-#include <stdio.h>
-#include <stdlib.h>
 
 /* The model shares the constants' memory, and does not copy it. */
 static bool read_model(openvino_session *session, ov_model **model, fault *why) {
@@ -114,9 +112,16 @@ void openvino_describe(const openvino_session *session, text *impl, text *fusion
     if (ov.infer_request_get_profiling_info(session->request, &list) != 0) {
         return;
     }
+    /* Beside such products, a Subgraph is only a run of elementwise steps. */
+    bool has_weights = false;
+    for (size_t i = 0; i < list.count; i++) {
+        has_weights |= starts(list.nodes[i].type, "FullyConnected") ||
+                       starts(list.nodes[i].type, fused_types[0]);
+    }
     for (const ov_node *node = list.nodes; node < list.nodes + list.count; node++) {
         const bool linear = starts(node->type, "FullyConnected");
-        if (linear || starts(node->type, "MatMul") || starts(node->type, "Subgraph")) {
+        if (linear || starts(node->type, "MatMul") ||
+            (starts(node->type, "Subgraph") && !has_weights)) {
             text_items_once(impl, " + ", label_of("%s:%s", node->type, node->implementation).text);
         }
         /* A node that runs inside the one before it has no implementation. */
@@ -131,9 +136,6 @@ void openvino_describe(const openvino_session *session, text *impl, text *fusion
                 text_items_once(impl, " + ", i < WITH_PRODUCTS ? name.text : "");
             }
         }
-        if (getenv("DUMP"))
-            fprintf(stderr, "%s %s %s %d\n", node->type, node->implementation, node->name,
-                    node->status);
     }
     ov.profiling_info_list_free(&list);
 }

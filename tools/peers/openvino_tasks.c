@@ -6,9 +6,6 @@ const char *openvino_lacks(const llm_problem *problem) {
     if (problem->model && problem->model->ssm.inner) {
         return "there is no OpenVINO graph for Mamba's tasks";
     }
-    if (problem->model && problem->model->encoder && problem->context) {
-        return "OpenVINO's encoders have no cached context";
-    }
     if (problem->model && llm_window(problem)) {
         return "there is no OpenVINO graph for a sliding window that masks keys";
     }
@@ -214,7 +211,7 @@ void openvino_build_case(openvino_build *b, llm_layer layer) {
     } else {
         add_ops(b);
     }
-    if (!llm_includes(problem, LLM_SDPA) && !getenv("NOMARK")) {
+    if (!llm_includes(problem, LLM_SDPA)) {
         openvino_mark_as_model(b);
     }
 }

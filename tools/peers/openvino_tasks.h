@@ -6,6 +6,8 @@
 #include "llm_tasks/data.h"
 #include "tools/peers/openvino_session.h"
 
+enum { OPENVINO_PAGE_TOKENS = 32 }; /* of the KV cache */
+
 typedef struct {
     ir_graph *g;
     const llm_data *data;
