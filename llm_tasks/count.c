@@ -1,5 +1,5 @@
 /* Useful FLOPs and least bytes. docs/tasks.md has the formulas. */
-#include "llm_tasks/problem.h"
+#include "llm_tasks/ssm.h"
 
 #include <math.h>
 
@@ -75,9 +75,13 @@ static llm_work count_call(const llm_problem *asked, llm_layer layer) {
     if (llm_includes(problem, LLM_SDPA)) {
         add_attention(problem, asked->model->latent.value_dim, layer, &work);
     }
+    if (llm_is_ssm(problem)) {
+        llm_count_ssm(problem, layer, &work);
+    }
     if (layer == LLM_TASK) {
         uint64_t outputs = llm_output_columns(problem);
-        uint64_t residual = problem->task == LLM_PROJ_O ? outputs : 0;
+        uint64_t residual =
+            problem->task == LLM_PROJ_O || problem->task == LLM_SSM_OUT ? outputs : 0;
         work.bytes +=
             llm_rows(problem) * (llm_input_columns(problem) + outputs + residual) * BF16_BYTES;
     }

@@ -73,7 +73,7 @@ static void make_task_operands(builder *b) {
     llm_data *data = &b->data;
     const llm_problem *problem = &data->problem;
     const llm_model *model = problem->model;
-    if (llm_includes(problem, LLM_PROJ_Q)) {
+    if (llm_includes(problem, LLM_PROJ_Q) || llm_includes(problem, LLM_SSM_IN)) {
         data->input_norm = make_norm(b, STREAM_INPUT_NORM);
     }
     if (llm_includes(problem, LLM_MLP)) {
@@ -89,11 +89,12 @@ static void make_task_operands(builder *b) {
     float rms = normed ? STREAM_RMS : problem->task == LLM_SDPA ? QUERY_KEY_RMS : 1;
     data->input =
         draw_bf16_rows(b, draw_stream(b, STREAM_INPUT), rows, llm_input_columns(problem), rms);
-    if (problem->task == LLM_PROJ_O) {
+    if (problem->task == LLM_PROJ_O || problem->task == LLM_SSM_OUT) {
         data->residual =
             draw_bf16_rows(b, draw_stream(b, STREAM_RESIDUAL), rows, model->hidden, STREAM_RMS);
     }
 
+    draw_mixer(b);
     data->rope = (amx_rope){
         .head_dim = model->head_dim, .position = problem->context, .tokens = problem->tokens};
     if (llm_has_rope(model) && (llm_includes(problem, LLM_PROJ_Q) || problem->task == LLM_PROJ_K)) {
@@ -180,6 +181,14 @@ uint64_t llm_data_bytes(const llm_problem *asked) {
         bytes += length * model->head_dim * sizeof(float);
         bytes += uses_cache(problem) ? problem->batch * length * kv_width * sizeof(amx_bf16) : 0;
         bytes += problem->task == LLM_BLOCK ? rows * (inputs + kv_width) * FOLLOWED_BYTES : 0;
+    }
+    if (llm_is_ssm(problem)) {
+        /* The reference follows every row as far as the scan. */
+        const llm_ssm *ssm = &problem->model->ssm;
+        const uint64_t columns =
+            inputs + 4 * ssm->inner +
+            llm_ssm_directions(ssm) * 3 * (llm_selection_columns(ssm) + ssm->dt_rank);
+        bytes += llm_ssm_copy_bytes(problem) + rows * columns * FOLLOWED_BYTES;
     }
     return bytes;
 }

@@ -1,7 +1,7 @@
 /* The seeded random operands of one problem. Every provider and layer gets the same ones. */
 #pragma once
 
-#include "llm_tasks/problem.h"
+#include "llm_tasks/ssm.h"
 
 typedef enum { LLM_OK, LLM_UNSUPPORTED, LLM_FAILED } llm_status;
 
@@ -43,9 +43,9 @@ typedef struct {
     llm_activations activations[LLM_WEIGHT_COUNT]; /* gate and up share theirs */
 
     /* The task's input: `rows` rows of hidden, or of heads * head_dim for sdpa (the queries, at
-     * every layer) and proj_o. lm_head has one row for each sequence. */
+     * every layer) and proj_o. lm_head has one row for each sequence. For Mamba: see ssm.h. */
     amx_bf16 *input;
-    amx_bf16 *residual; /* proj_o's: [rows][hidden]. mlp and block add their own input */
+    amx_bf16 *residual; /* of proj_o and ssm_out: [rows][hidden]. Others add their own input */
     amx_norm input_norm, mlp_norm, final_norm;
     amx_rope rope;             /* with NULL tables if the model has no RoPE */
     amx_activation activation; /* of the MLP, which has no gate if those weights are NULL */
@@ -53,6 +53,8 @@ typedef struct {
     /* [batch][context + tokens][kv_heads * head_dim]. sdpa reads them all. proj_k, proj_v and block
      * start from the first `context` of each sequence, and append their own. */
     amx_bf16 *keys, *values;
+
+    llm_ssm_operands mixer; /* without u, delta, B and C, which are a step's results */
 
     void *owned; /* for llm_data_destroy */
 } llm_data;

@@ -19,6 +19,7 @@ enum {
     STREAM_INPUT_NORM,
     STREAM_MLP_NORM,
     STREAM_FINAL_NORM,
+    STREAM_MIXER,
 };
 
 typedef struct {
@@ -42,3 +43,5 @@ float *draw_floats(builder *b, uint64_t key, size_t count, float factor, float o
 
 /* Sets the data's weights for this GEMM, in the problem's format. */
 void draw_weights(builder *b, const llm_gemm *gemm);
+/* Sets the data's mixer, if the problem has a convolution or a scan. */
+void draw_mixer(builder *b);

@@ -54,3 +54,13 @@ exact_matrix exact_matmul(llm_arena *arena, const exact_matrix *x, const amx_pla
  * replace the cache's. Without `softmax`, it is the two products of the kernel and op layers. */
 exact_matrix exact_attention(llm_arena *arena, const llm_data *data, const exact_matrix *queries,
                              const exact_matrix *keys, const exact_matrix *values, bool softmax);
+
+/* Copies of some columns, and of some rows of a matrix that has them all. */
+exact_matrix exact_columns(llm_arena *arena, const exact_matrix *x, size_t first, size_t count);
+exact_matrix exact_rows(llm_arena *arena, const exact_matrix *x, size_t count, const size_t *rows);
+/* Copies `part` into x, from column `first` on. */
+void exact_place(exact_matrix *x, size_t first, const exact_matrix *part);
+
+/* These two take every row. The scan's result is not yet gated. */
+exact_matrix exact_convolve(llm_arena *arena, const exact_matrix *x, const amx_conv *conv);
+exact_matrix exact_scan(llm_arena *arena, const llm_data *data, const exact_matrix *selections);

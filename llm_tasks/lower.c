@@ -1,6 +1,6 @@
 /* Every family's tasks as those of a plain transformer or a plain Mamba, with other sizes, so that
  * a provider needs no code for a family. */
-#include "llm_tasks/problem.h"
+#include "llm_tasks/ssm.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -91,8 +91,7 @@ static void lower_latent(llm_problem *plain, llm_model *model, const llm_latent 
 
 /* Leaves one layer, of the kind that the task is in. */
 static void keep_one_kind(const llm_problem *problem, llm_model *model) {
-    if (llm_includes(problem, LLM_SSM_IN) || llm_includes(problem, LLM_SSM_CONV) ||
-        llm_includes(problem, LLM_SSM_SCAN) || llm_includes(problem, LLM_SSM_OUT)) {
+    if (llm_is_ssm(problem)) {
         model->heads = model->kv_heads = model->head_dim = model->intermediate = 0;
         model->ssm.layers = 0;
     } else {
@@ -164,8 +163,12 @@ bool llm_unsupported(const llm_problem *problem, llm_layer layer, llm_phrase *wh
     if (problem->task == LLM_MIXER) {
         return SAY(why, "there is no operator for %s", model.mixer.name);
     }
-    if (model.ssm.inner) {
-        return SAY(why, "there is no operator for Mamba's tasks");
+    if (llm_includes(&plain, LLM_SSM_SCAN) && model.ssm.state > AMX_MAX_SCAN_STATE) {
+        return SAY(why, "the scan takes a state of up to %d", AMX_MAX_SCAN_STATE);
+    }
+    if (layer == LLM_TASK && llm_includes(&plain, LLM_SSM_CONV) &&
+        model.ssm.conv_width > AMX_MAX_CONV_WIDTH) {
+        return SAY(why, "the convolution takes a width of up to %d", AMX_MAX_CONV_WIDTH);
     }
     if (model.encoder && problem->phase == LLM_DECODE) {
         return SAY(why, "an encoder has no decode phase");

@@ -6,6 +6,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+static amx_scan_variant scan_variant(const llm_setup *setup) {
+    amx_scan_variant variant = AMX_SCAN_SIMD;
+    amx_scan_variant_find(setup->kernel, &variant);
+    return variant;
+}
+
 static uint64_t bytes(const llm_problem *problem, llm_layer layer, const llm_setup *setup) {
     llm_gemm gemms[LLM_MAX_GEMMS];
     size_t count = llm_gemms(problem, gemms);
@@ -27,7 +33,7 @@ static uint64_t bytes(const llm_problem *problem, llm_layer layer, const llm_set
         total += problem->batch * (model->head_dim + 32) *
                  (tokens * model->kv_heads * 6 + (problem->tokens + 32) * model->heads * 8);
     }
-    return total + largest;
+    return total + largest + llm_ssm_bytes(problem, scan_variant(setup), setup->threads);
 }
 
 static void destroy(void *prepared) {
@@ -43,6 +49,7 @@ static void destroy(void *prepared) {
     amx_attention_destroy(c->products);
     amx_kv_cache_destroy(c->cache);
     amx_mlp_destroy(c->mlp);
+    amx_scan_destroy(c->ssm.scan);
     for (size_t i = 0; i < 3; i++) {
         amx_weights_destroy(c->mlp_packed[i]);
     }
@@ -53,14 +60,15 @@ static void destroy(void *prepared) {
 }
 
 amx_engine_options native_engine_options(const llm_setup *setup) {
-    return (amx_engine_options){.isa = setup->isa,
-                                .kernel = setup->kernel,
-                                .threads = setup->threads,
-                                .l1_bytes = setup->l1_bytes,
-                                .l2_bytes = setup->l2_bytes,
-                                .allocator = setup->allocator,
-                                .dry = setup->dry,
-                                .tuning = setup->tuning};
+    return (amx_engine_options){
+        .isa = setup->isa,
+        .kernel = amx_scan_variant_find(setup->kernel, NULL) ? NULL : setup->kernel,
+        .threads = setup->threads,
+        .l1_bytes = setup->l1_bytes,
+        .l2_bytes = setup->l2_bytes,
+        .allocator = setup->allocator,
+        .dry = setup->dry,
+        .tuning = setup->tuning};
 }
 
 static amx_status build(native_case *c, const llm_setup *setup, native_engine_maker *make,
@@ -71,7 +79,13 @@ static amx_status build(native_case *c, const llm_setup *setup, native_engine_ma
     for (size_t i = 0; i < setup->param_count; i++) {
         NATIVE_TRY(amx_engine_set(c->engine, setup->params[i].name, setup->params[i].value));
     }
-    NATIVE_TRY(c->layer == LLM_TASK ? native_prepare_task(c) : native_prepare_products(c));
+    const llm_problem *problem = &c->data->problem;
+    c->ssm.variant = scan_variant(setup);
+    if (problem->task == LLM_SSM_SCAN || (c->layer == LLM_TASK && llm_is_ssm(problem))) {
+        NATIVE_TRY(native_prepare_ssm(c));
+    } else {
+        NATIVE_TRY(c->layer == LLM_TASK ? native_prepare_task(c) : native_prepare_products(c));
+    }
     return c->arena.failed ? AMX_ERROR_MEMORY : AMX_OK;
 }
 
@@ -86,6 +100,9 @@ static llm_status explain(amx_status status, llm_case_info *info) {
 
 static void note_stand_ins(const native_case *c, llm_case_info *info) {
     const llm_problem *problem = &c->data->problem;
+    if (problem->task == LLM_SSM_SCAN) {
+        return;
+    }
     bool integer = problem->format->compute != AMX_BF16 && problem->task != LLM_SDPA;
     if (integer && c->data->quantized == AMX_U7) {
         snprintf(info->note, sizeof info->note, "7-bit activations: this unit has no VNNI");
@@ -102,6 +119,10 @@ llm_status native_prepare_with(native_engine_maker *make, void *context, const l
     if (task == (layer == LLM_TASK ? LLM_GEMM : LLM_BLOCK)) {
         snprintf(info->note, sizeof info->note, "%s has no %s layer of its own",
                  llm_task_name(task), llm_layer_name(layer));
+        return LLM_UNSUPPORTED;
+    }
+    if (amx_scan_variant_find(setup->kernel, NULL) && !llm_is_ssm(&data->problem)) {
+        snprintf(info->note, sizeof info->note, "%s is a variant of Mamba's scan", setup->kernel);
         return LLM_UNSUPPORTED;
     }
     native_case *c = calloc(1, sizeof *c);
@@ -152,19 +173,21 @@ static amx_region first_weights(const native_case *c, size_t index, const amx_te
     return (amx_region){0};
 }
 
-/* Waits for the team, so that the step before is over. */
-static void end_step(const native_case *c, const amx_team *team, llm_step step) {
+void native_end_step(const native_case *c, const amx_team *team, llm_step step) {
     amx_team_barrier(team);
     llm_lap(team == NULL || team->index == 0 ? c->laps : NULL, step);
 }
 
 amx_status native_run(const native_case *c, const amx_team *team) {
+    if (c->ssm.present) {
+        return native_run_ssm(c, team);
+    }
     for (size_t i = 0; i <= c->matmul_count; i++) {
         if (c->attention != NULL && i == c->before) {
             amx_output output = c->attention_output;
             output.next = first_weights(c, i, team);
             if (i > 0) {
-                end_step(c, team, LLM_STEP_MATMUL);
+                native_end_step(c, team, LLM_STEP_MATMUL);
             }
             NATIVE_TRY(amx_attention_run(c->attention, &c->attention_input, &output, team));
         }
@@ -173,7 +196,8 @@ amx_status native_run(const native_case *c, const amx_team *team) {
             amx_output output = m->output;
             output.next = i + 1 == c->before ? (amx_region){0} : first_weights(c, i + 1, team);
             if (i > 0) {
-                end_step(c, team, c->attention && i == c->before ? LLM_STEP_SDPA : LLM_STEP_MATMUL);
+                native_end_step(c, team,
+                                c->attention && i == c->before ? LLM_STEP_SDPA : LLM_STEP_MATMUL);
             }
             NATIVE_TRY(amx_matmul_run(m->plan, m->input.data != NULL ? &m->input : NULL, m->weights,
                                       &output, team));
@@ -183,7 +207,7 @@ amx_status native_run(const native_case *c, const amx_team *team) {
         return AMX_OK;
     }
     if (c->matmul_count > 0) {
-        end_step(c, team, LLM_STEP_MATMUL);
+        native_end_step(c, team, LLM_STEP_MATMUL);
     }
     const amx_input *input = c->mlp_input.data != NULL ? &c->mlp_input : NULL;
     return amx_mlp_run(c->mlp, input, &c->mlp_weights, &c->mlp_output, team);
@@ -205,7 +229,9 @@ static void run_member(void *argument, const amx_team *team) {
 }
 
 static llm_status run_case(const native_case *c, llm_case_info *info) {
-    if (c->data->problem.task != LLM_BLOCK || !amx_engine_get(c->engine, "fuse_region", 1)) {
+    const llm_task task = c->data->problem.task;
+    const bool has_steps = task == LLM_BLOCK || (task == LLM_SSM_CONV && c->ssm.present);
+    if (!has_steps || !amx_engine_get(c->engine, "fuse_region", 1)) {
         return explain(native_run(c, NULL), info);
     }
     shared_run all = {c, info, LLM_OK};
@@ -217,7 +243,10 @@ static llm_status run(void *prepared, llm_case_info *info) {
     const native_case *c = prepared;
     const llm_status status = c->trim_status != AMX_OK ? explain(c->trim_status, info)
                                                        : run_case(c->trim ? c->trimmed : c, info);
-    llm_lap(c->laps, c->data->problem.task == LLM_SDPA ? LLM_STEP_SDPA : LLM_STEP_MATMUL);
+    const llm_task task = c->data->problem.task;
+    llm_lap(c->laps, task == LLM_SDPA       ? LLM_STEP_SDPA
+                     : task == LLM_SSM_SCAN ? LLM_STEP_SCAN
+                                            : LLM_STEP_MATMUL);
     return status;
 }
 
@@ -245,6 +274,10 @@ static void widen_in_place(void *data, size_t count) {
 
 static void read_result(void *prepared, size_t index, const llm_output *output) {
     const native_case *c = prepared;
+    if (c->ssm.present && c->data->problem.task == LLM_SSM_CONV) {
+        llm_ssm_read(&c->ssm.mixer, &c->data->problem.model->ssm, output->data);
+        return;
+    }
     const amx_output *result = c->results[index];
     size_t count = output->rows * output->columns;
     if (result != NULL) {

@@ -43,6 +43,17 @@ typedef struct native_case {
     amx_input mlp_input;
     amx_output mlp_output;
 
+    /* Mamba's tasks have an order of their own: see native_ssm.c. */
+    struct {
+        bool present;
+        unsigned without; /* LLM_WORK_ bits */
+        amx_scan_variant variant;
+        amx_scan *scan;
+        llm_ssm_operands mixer;
+        amx_matrix x, gate, y;
+        amx_output result;
+    } ssm;
+
     native_copy copies[LLM_MAX_GEMMS];
     size_t copy_count;
     const amx_output *results[LLM_MAX_GEMMS]; /* none for a task that writes only to the cache */
@@ -68,8 +79,12 @@ llm_status native_prepare_with(native_engine_maker *make, void *context, const l
 /* These fill in a case that has its engine. */
 amx_status native_prepare_products(native_case *c);
 amx_status native_prepare_task(native_case *c);
+amx_status native_prepare_ssm(native_case *c);
 /* With no team, each operator opens its own region, as when a framework calls it. */
 amx_status native_run(const native_case *c, const amx_team *team);
+amx_status native_run_ssm(const native_case *c, const amx_team *team);
+/* Waits for the team, so that the step before is over. */
+void native_end_step(const native_case *c, const amx_team *team, llm_step step);
 /* Makes `less` a copy of the case that leaves out these LLM_WORK_ bits. */
 amx_status native_trim(native_case *c, unsigned without, native_case *less);
 

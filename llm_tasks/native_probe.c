@@ -85,6 +85,7 @@ static amx_status drop_vector_work(native_case *c, native_case *less) {
 
 amx_status native_trim(native_case *c, unsigned without, native_case *less) {
     *less = *c;
+    less->ssm.without = without;
     for (size_t i = 0; i < less->matmul_count; i++) {
         amx_output *output = &less->matmuls[i].output;
         output->residual = without & LLM_WORK_POST_OPS ? NULL : output->residual;

@@ -14,6 +14,8 @@ static const struct {
     [LLM_STEP_DEQUANTIZE] = {"dequantize", 0},
     [LLM_STEP_ROPE] = {"rope", LLM_WORK_VECTOR},
     [LLM_STEP_KV_CACHE] = {"kv_cache", LLM_WORK_KV_CACHE},
+    [LLM_STEP_CONV] = {"conv", LLM_WORK_VECTOR},
+    [LLM_STEP_SCAN] = {"scan", 0},
 };
 
 const char *llm_step_name(llm_step step) { return steps[step].name; }

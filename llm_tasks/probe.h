@@ -13,6 +13,8 @@ typedef enum {
     LLM_STEP_DEQUANTIZE,
     LLM_STEP_ROPE,
     LLM_STEP_KV_CACHE,
+    LLM_STEP_CONV,
+    LLM_STEP_SCAN,
     LLM_STEP_KINDS,
 } llm_step;
 
@@ -22,7 +24,7 @@ const char *llm_step_name(llm_step step);
 enum {
     LLM_WORK_LAYOUT = 1 << 0,   /* packing, reordering and converting activations */
     LLM_WORK_POST_OPS = 1 << 1, /* activation, multiply, residual add; attention's scale and mask */
-    LLM_WORK_VECTOR = 1 << 2,   /* softmax, norm, RoPE, and quantising activations */
+    LLM_WORK_VECTOR = 1 << 2,   /* softmax, norm, RoPE, convolution, quantising activations */
     LLM_WORK_KV_CACHE = 1 << 3, /* appending to it */
     LLM_WORK_ALL = (1 << 4) - 1,
 };

@@ -1,5 +1,5 @@
 /* Whether a problem is sound, and its shapes. */
-#include "llm_tasks/problem.h"
+#include "llm_tasks/ssm.h"
 
 #define COUNT(array) (sizeof(array) / sizeof *(array))
 
@@ -24,6 +24,9 @@ static const char *model_fault(const llm_model *model) {
     const bool attends = model->heads || !(model->ssm.inner || model->mixer.layers);
     if (!model->hidden || (attends && !(model->heads && model->kv_heads && model->head_dim))) {
         return "a size of the model is zero";
+    }
+    if (model->ssm.inner && !(model->ssm.state && model->ssm.conv_width && model->ssm.dt_rank)) {
+        return "a size of the model's mixer is zero";
     }
     if (attends && model->heads % model->kv_heads != 0) {
         return "the query heads must be a multiple of the KV heads";
@@ -96,12 +99,22 @@ size_t llm_input_columns(const llm_problem *problem) {
     case LLM_SDPA:
     case LLM_PROJ_O:
         return model.heads * model.head_dim;
+    case LLM_SSM_CONV:
+    case LLM_SSM_OUT:
+        return model.ssm.inner;
+    case LLM_SSM_SCAN:
+        return llm_ssm_directions(&model.ssm) * llm_selection_columns(&model.ssm) + model.ssm.inner;
     default:
         return model.hidden;
     }
 }
 
 size_t llm_output_columns(const llm_problem *problem) {
+    if (problem->task == LLM_SSM_CONV || problem->task == LLM_SSM_SCAN) {
+        const llm_ssm *ssm = &problem->model->ssm;
+        return problem->task == LLM_SSM_SCAN ? ssm->inner
+                                             : llm_ssm_directions(ssm) * llm_selection_columns(ssm);
+    }
     llm_gemm gemms[LLM_MAX_GEMMS];
     size_t count = llm_gemms(problem, gemms);
     return count ? gemms[count - 1].n : llm_input_columns(problem);

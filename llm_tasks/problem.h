@@ -122,7 +122,8 @@ typedef struct {
 
 enum { LLM_MAX_GEMMS = 16 };
 
-/* The task's GEMMs with weights, in order, and their number: 0 for sdpa. Of experts, one's. */
+/* The task's GEMMs with weights, in order, and their number: 0 for sdpa and ssm_scan. Of experts,
+ * one's. */
 size_t llm_gemms(const llm_problem *problem, llm_gemm gemms[LLM_MAX_GEMMS]);
 
 bool llm_has_bias(const llm_problem *problem, llm_weight weight);

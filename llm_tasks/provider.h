@@ -34,9 +34,10 @@ typedef struct {
  *   kernel, op   One for each of llm_gemms: m rows of n. The kernel's are the bare sums, with no
  *                bias, scale or zero point: int32_t for 8-bit activations. All else is float.
  *                For sdpa, one: (Q K') V, shaped like the queries; see LLM_SDPA_BLOCK.
+ *                For ssm_scan, one: that of the task.
  *   task         One, of `rows` rows. proj_q and sdpa: heads * head_dim. proj_k and proj_v:
  *                kv_heads * head_dim, read back from the cache. proj_o, mlp and block: hidden.
- *                lm_head: a row of vocab for each sequence. */
+ *                lm_head: a row of vocab for each sequence. Mamba's tasks: see ssm.h. */
 typedef struct {
     void *data;
     size_t rows, columns;

@@ -167,6 +167,47 @@ static exact_matrix follow_block(const walk *w, exact_matrix x) {
     return follow_mlp(w, plus(project_from(w, merged, NULL, LLM_W_O), x));
 }
 
+static exact_matrix follow_selections(const walk *w, const exact_matrix *x) {
+    const llm_ssm *ssm = &w->data->problem.model->ssm;
+    const size_t ways = llm_ssm_directions(ssm), each = llm_selection_columns(ssm);
+    exact_matrix all = exact_create(w->arena, x->rows, ways * each, NULL);
+    for (size_t way = 0; way < ways; way++) {
+        const exact_matrix u = exact_convolve(w->arena, x, &w->data->mixer.conv[way]);
+        exact_place(&all, way * each, &u);
+        const exact_matrix low = project_from(w, u, NULL, llm_ssm_x_weight(way));
+        const exact_matrix delta = project_from(w, exact_columns(w->arena, &low, 0, ssm->dt_rank),
+                                                NULL, llm_ssm_dt_weight(way));
+        const exact_matrix b_and_c = exact_columns(w->arena, &low, ssm->dt_rank, 2 * ssm->state);
+        exact_place(&all, way * each + ssm->inner, &delta);
+        exact_place(&all, way * each + 2 * ssm->inner, &b_and_c);
+    }
+    return all;
+}
+
+/* The convolution and the scan need every row; those of `x` are kept at the end. */
+static exact_matrix follow_mixer(const walk *w, exact_matrix x) {
+    const llm_data *data = w->data;
+    const llm_task task = data->problem.task;
+    const size_t inner = data->problem.model->ssm.inner;
+    exact_matrix all = exact_load(w->arena, data->input, llm_rows(&data->problem), x.columns, NULL);
+    if (task == LLM_SSM_CONV) {
+        all = follow_selections(w, &all);
+        return exact_rows(w->arena, &all, x.rows, x.origins);
+    }
+    all = task == LLM_BLOCK ? project_from(w, all, &data->input_norm, LLM_W_SSM_IN) : all;
+    exact_matrix gate = exact_rows(w->arena, &all, x.rows, x.origins);
+    gate = exact_columns(w->arena, &gate, gate.columns - inner, inner);
+    exact_activate(&gate, AMX_ACTIVATION_SILU);
+    if (task == LLM_BLOCK) {
+        all = exact_columns(w->arena, &all, 0, inner);
+        all = follow_selections(w, &all);
+    }
+    all = exact_scan(w->arena, data, &all);
+    exact_matrix y = exact_rows(w->arena, &all, x.rows, x.origins);
+    exact_multiply(&y, &gate);
+    return task == LLM_BLOCK ? plus(project_from(w, y, NULL, LLM_W_SSM_OUT), x) : y;
+}
+
 static exact_matrix follow_task(const walk *w, exact_matrix x, llm_layer layer) {
     const llm_data *data = w->data;
     switch (data->problem.task) {
@@ -178,14 +219,20 @@ static exact_matrix follow_task(const walk *w, exact_matrix x, llm_layer layer) 
         return project_from(w, x, NULL, LLM_W_V);
     case LLM_SDPA:
         return exact_attention(w->arena, data, &x, NULL, NULL, layer == LLM_TASK);
+    case LLM_SSM_IN:
+        return project_from(w, x, &data->input_norm, LLM_W_SSM_IN);
+    case LLM_SSM_CONV:
+    case LLM_SSM_SCAN:
+        return follow_mixer(w, x);
+    case LLM_SSM_OUT:
     case LLM_PROJ_O:
         return plus(
-            project_from(w, x, NULL, LLM_W_O),
+            project_from(w, x, NULL, data->problem.task == LLM_PROJ_O ? LLM_W_O : LLM_W_SSM_OUT),
             exact_load(w->arena, data->residual, x.rows, data->problem.model->hidden, x.origins));
     case LLM_MLP:
         return follow_mlp(w, x);
     case LLM_BLOCK:
-        return follow_block(w, x);
+        return llm_is_ssm(&data->problem) ? follow_mixer(w, x) : follow_block(w, x);
     default:
         return project_from(w, x, &data->final_norm, LLM_W_HEAD);
     }
@@ -209,7 +256,8 @@ llm_reference *llm_reference_create(const llm_data *data, llm_layer layer) {
         return NULL;
     }
     llm_task task = data->problem.task;
-    if (task == LLM_SDPA || task == LLM_BLOCK || (layer == LLM_TASK && task != LLM_GEMM)) {
+    if (task == LLM_SDPA || task == LLM_SSM_SCAN || task == LLM_BLOCK ||
+        (layer == LLM_TASK && task != LLM_GEMM)) {
         reference->count = 1;
         reference->outputs[0] = expect_task(&reference->arena, data, layer);
     } else {

@@ -52,5 +52,5 @@ uint64_t onednn_estimate_bytes(const llm_problem *problem, llm_layer layer, cons
     }
     /* The largest weights are there once more while they are expanded and packed. */
     return (all_weights + largest) * weight_size(problem, setup->isa) + elements * sizeof(float) +
-           threads * SCRATCHPAD_PER_THREAD;
+           threads * SCRATCHPAD_PER_THREAD + llm_ssm_bytes(problem, AMX_SCAN_SIMD, (int)threads);
 }

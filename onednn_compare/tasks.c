@@ -2,6 +2,7 @@
 
 #include "onednn_compare/attention.h"
 #include "onednn_compare/linear.h"
+#include "onednn_compare/mixer.h"
 #include "onednn_compare/weights.h"
 
 static const onednn_epilogue NO_EPILOGUE = {0};
@@ -205,6 +206,41 @@ static amx_matrix build_block(const graph *g, amx_matrix x) {
     return build_mlp(g, project_onto(g, onednn_attend(g->plan, &attention), LLM_W_O, x));
 }
 
+/* Sets each direction's u, delta, B and C. */
+static void select_from(const graph *g, amx_matrix x, llm_ssm_operands *mixer) {
+    const llm_ssm *ssm = &g->problem->model->ssm;
+    for (size_t way = 0; way < llm_ssm_directions(ssm); way++) {
+        amx_scan_operands *scan = &mixer->scan[way];
+        scan->u = onednn_convolve(g->plan, x, &mixer->conv[way]);
+        const amx_matrix low = project_from(g, scan->u, NULL, llm_ssm_x_weight(way));
+        scan->delta =
+            project_from(g, llm_columns_of(low, 0, ssm->dt_rank), NULL, llm_ssm_dt_weight(way));
+        scan->b = llm_columns_of(low, ssm->dt_rank, ssm->state);
+        scan->c = llm_columns_of(low, ssm->dt_rank + ssm->state, ssm->state);
+    }
+}
+
+/* ssm_conv, ssm_scan, or Mamba's block. */
+static amx_matrix build_mixer(const graph *g, amx_matrix x) {
+    const llm_problem *problem = g->problem;
+    const size_t inner = problem->model->ssm.inner;
+    llm_ssm_operands mixer = onednn_mixer(g->plan, g->data);
+    if (problem->task == LLM_SSM_CONV) {
+        select_from(g, x, &mixer);
+        return onednn_selections(g->plan, problem, &mixer);
+    }
+    if (problem->task == LLM_SSM_SCAN) {
+        llm_ssm_select(&mixer, &problem->model->ssm, x);
+        return onednn_scan(g->plan, problem, &mixer, llm_columns_of(x, x.columns - inner, inner),
+                           AMX_BF16);
+    }
+    const amx_matrix both = project_from(g, x, &g->data->input_norm, LLM_W_SSM_IN);
+    select_from(g, llm_columns_of(both, 0, inner), &mixer);
+    const amx_matrix y =
+        onednn_scan(g->plan, problem, &mixer, llm_columns_of(both, inner, inner), g->compute);
+    return project_onto(g, y, LLM_W_SSM_OUT, x);
+}
+
 static amx_matrix build_task(const graph *g, amx_matrix x) {
     const llm_data *data = g->data;
     switch (g->problem->task) {
@@ -215,14 +251,21 @@ static amx_matrix build_task(const graph *g, amx_matrix x) {
         return build_cache_projection(g, x, LLM_W_K);
     case LLM_PROJ_V:
         return build_cache_projection(g, x, LLM_W_V);
+    case LLM_SSM_IN:
+        x = project_from(g, x, &data->input_norm, LLM_W_SSM_IN);
+        return onednn_convert(g->plan, x, AMX_BF16);
+    case LLM_SSM_CONV:
+    case LLM_SSM_SCAN:
+        return build_mixer(g, x);
+    case LLM_SSM_OUT:
     case LLM_PROJ_O:
         return project_onto(
-            g, x, LLM_W_O,
+            g, x, g->problem->task == LLM_PROJ_O ? LLM_W_O : LLM_W_SSM_OUT,
             refreshed(g, given(AMX_BF16, data->residual, x.rows, g->problem->model->hidden)));
     case LLM_MLP:
         return build_mlp(g, x);
     case LLM_BLOCK:
-        return build_block(g, x);
+        return llm_is_ssm(g->problem) ? build_mixer(g, x) : build_block(g, x);
     default:
         return onednn_convert(g->plan, project_from(g, x, &data->final_norm, LLM_W_HEAD), AMX_BF16);
     }
@@ -233,7 +276,8 @@ void onednn_build_case(onednn_plan *plan, const llm_data *data, amx_matrix outpu
     const llm_problem *problem = &data->problem;
     graph g = {plan, data, problem, context->compute, context->fused};
     bool int8 = problem->format->compute == AMX_U8;
-    if (int8 && problem->task != LLM_SDPA && data->quantized == AMX_U7) {
+    if (int8 && problem->task != LLM_SDPA && problem->task != LLM_SSM_SCAN &&
+        data->quantized == AMX_U7) {
         onednn_note(plan, "7-bit activations");
     }
     if (context->compute == AMX_F32 && (!int8 || llm_includes(problem, LLM_SDPA))) {
@@ -245,7 +289,7 @@ void onednn_build_case(onednn_plan *plan, const llm_data *data, amx_matrix outpu
         onednn_fail(plan, LLM_UNSUPPORTED, "the task has no such layer");
     } else if (problem->task == LLM_SDPA) {
         outputs[0] = build_sdpa(&g, input);
-    } else if (context->layer == LLM_TASK) {
+    } else if (context->layer == LLM_TASK || problem->task == LLM_SSM_SCAN) {
         outputs[0] = build_task(&g, refreshed(&g, input));
     } else {
         build_gemms(&g, outputs);

@@ -128,6 +128,16 @@ static bool make_family(size_t index, llm_model *model) {
         model->mixer = (llm_mixer){"a recurrence", .layers = 1, .in = 210, .out = 80};
         model->attention_gate = 64;
         return true;
+    case 5: /* Mamba */
+    case 6: /* Vision Mamba */
+        model->heads = model->kv_heads = model->head_dim = model->intermediate = 0;
+        model->encoder = index == 6;
+        model->ssm = index == 5 ? (llm_ssm){88, 16, 4, 6, .conv_bias = true}
+                                : (llm_ssm){75, 5, 3, 7, .bidirectional = true, .bias = true};
+        return true;
+    case 7: /* Jamba */
+        model->ssm = (llm_ssm){48, 20, 2, 33, .layers = 1};
+        return true;
     default:
         return false;
     }

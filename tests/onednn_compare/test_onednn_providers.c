@@ -168,7 +168,7 @@ static void weights_and_cache_are_cold(void **state) {
 static void work_can_be_left_out_and_timed(void **state) {
     (void)state;
     const llm_setup setup = make_setup(isa, 2);
-    const unsigned every_step = (1U << LLM_STEP_KINDS) - 1;
+    const unsigned every_step = (1U << LLM_STEP_CONV) - 1; /* of a transformer */
     assert_probes_work(&onednn_provider, &setup, every_step & ~(1U << LLM_STEP_DEQUANTIZE));
 }
 

@@ -228,7 +228,7 @@ TEST(tiles_pad_what_vectors_do_not) {
 static roof_kind roof_of(const outcome *task, double vector_seconds) {
     const loss losses[CAUSES] = {[CAUSE_VECTOR].seconds.median = vector_seconds};
     task_roof all[ROOFS];
-    return explain_roofs(&simulated, task, losses, all);
+    return explain_roofs(&simulated, &(trial){.result = *task}, losses, all);
 }
 
 TEST(the_highest_roof_limits) {

@@ -40,7 +40,8 @@ const command command_kernels = {
     .name = "kernels",
     .summary = "The kernel variants and their parameters",
     .details = "Each unit's variants go from the plainest to the most tuned. With no --kernel, the "
-               "library picks one of the defaults for each shape.",
+               "library picks one of the defaults for each shape. Mamba's scan has variants of its "
+               "own: naive, two-stage, fused and simd.",
     .examples = "\n--isa model",
     .flags = FLAG_BIT(FLAG_ISA) | FLAGS_OF_LISTING,
     .layout = &view_kernels,

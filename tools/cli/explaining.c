@@ -50,7 +50,7 @@ static void put_losses(const explaining *e, const ladder *steps, record *task) {
     }
     const outcome *result = &steps->task->result;
     task_roof all[ROOFS];
-    const roof_kind limit = explain_roofs(e->on, result, losses, all);
+    const roof_kind limit = explain_roofs(e->on, steps->task, losses, all);
     for (roof_kind kind = 0; kind < ROOFS; kind++) {
         record *out = record_about("roof", task);
         record_set_text(out, "roof", all[kind].name);

@@ -27,8 +27,12 @@ static const char *provider_name_at(size_t index) {
 }
 
 static const char *kernel_at(size_t index) {
-    if (index < KERNEL_FIRST_VARIANT) {
+    if (index < KERNEL_FIRST_SCAN) {
         return index == KERNEL_DEFAULT ? "default" : "all";
+    }
+    _Static_assert(KERNEL_FIRST_SCAN + AMX_SCAN_NAIVE + 1 == KERNEL_FIRST_VARIANT, "one for each");
+    if (index < KERNEL_FIRST_VARIANT) {
+        return amx_scan_variant_name((amx_scan_variant)(index - KERNEL_FIRST_SCAN));
     }
     const amx_kernel_info *variant = amx_kernel_at(index - KERNEL_FIRST_VARIANT);
     return variant ? variant->name : NULL;

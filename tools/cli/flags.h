@@ -98,7 +98,13 @@ const flag_info *flag_info_of(flag which);
 /* The flags, and those that go with them. */
 flag_set flags_with_companions(flag_set some);
 
-/* The values of some choices. Those of --kernel go on with the variants in turn. */
-enum { KERNEL_DEFAULT, KERNEL_ALL, KERNEL_FIRST_VARIANT };
+/* The values of some choices. Those of --kernel go on with the scan's variants, and then the
+ * matmul's, in turn. */
+enum {
+    KERNEL_DEFAULT,
+    KERNEL_ALL,
+    KERNEL_FIRST_SCAN,
+    KERNEL_FIRST_VARIANT = KERNEL_FIRST_SCAN + 4
+};
 enum { CACHE_HOT, CACHE_COLD };
 enum { PAGES_HUGE, PAGES_SMALL };

@@ -275,12 +275,27 @@ static bool refuse_kernel(amx_isa cap, const char *kernel, fault *why) {
     return false;
 }
 
+static bool asks_for_scans(const request *asked) {
+    const numbers *models = &asked->list[FLAG_MODEL];
+    bool all = models->count > 0;
+    for (size_t i = 0; i < models->count; i++) {
+        all &= !llm_model_at((size_t)models->values[i])->heads &&
+               llm_task_layers(llm_model_at((size_t)models->values[i]), LLM_SSM_SCAN);
+    }
+    return all;
+}
+
 bool grid_resolve_kernels(request *asked, amx_isa cap, amx_isa unit, fault *why) {
     numbers *named = &asked->list[FLAG_KERNEL], chosen = {0};
     const bool all = numbers_has(named, KERNEL_ALL);
     unit = unit == AMX_ISA_MODEL ? AMX_ISA_AMX : unit;
     if (numbers_has(named, KERNEL_DEFAULT)) {
         numbers_add(&chosen, KERNEL_DEFAULT);
+    }
+    for (long long scan = KERNEL_FIRST_VARIANT; scan-- > KERNEL_FIRST_SCAN;) {
+        if (numbers_has(named, scan) || (all && asks_for_scans(asked))) {
+            numbers_add(&chosen, scan);
+        }
     }
     const amx_kernel_info *variant;
     for (size_t i = 0; (variant = amx_kernel_at(i)); i++) {

@@ -15,6 +15,7 @@ typedef struct {
     outcome checked;
     llm_case_info info;
     entrant entry;
+    llm_data *data; /* NULL if it shares an earlier subject's */
     bool prepared;
 } subject;
 
@@ -30,7 +31,6 @@ typedef struct {
 
 typedef struct {
     runner *run;
-    llm_data *data[LLM_GEMM];
     subject *subjects;
     turn *turns;
     entrant *entrants;
@@ -73,9 +73,17 @@ static llm_status run_turn(void *prepared, llm_case_info *info) {
 
 static const llm_provider turn_provider = {.refresh = refresh_turn, .run = run_turn};
 
+static bool is_task_of(const subject *s, const llm_model *model, llm_task task) {
+    return s->work.problem.model == model && s->work.problem.task == task;
+}
+
 static void enter(heat *h, subject *s) {
     const llm_problem *problem = &s->work.problem;
-    llm_data **data = &h->data[problem->task];
+    subject *owner = h->subjects;
+    while (!is_task_of(owner, problem->model, problem->task)) {
+        owner++;
+    }
+    llm_data **data = &owner->data;
     if (!*data) {
         const llm_setup setup = contest_setup(h->run, h->run->machine->crew.threads);
         *data = llm_data_create(problem, &setup, h->run->seed);
@@ -96,7 +104,7 @@ static subject *subject_for(heat *h, const trial *t, llm_task task) {
     whole.without = 0;
     subject *s = h->subjects;
     for (; s < h->subjects + h->subject_count; s++) {
-        if (s->work.problem.task == task && s->work.threads == t->work.threads &&
+        if (is_task_of(s, t->work.problem.model, task) && s->work.threads == t->work.threads &&
             s->entry.layer == t->at.layer && rival_same(&s->who, &whole)) {
             return s;
         }
@@ -198,8 +206,8 @@ static void time_trials(bench *base, trial *trials, size_t count) {
             s->entry.provider->destroy(s->entry.prepared);
         }
     }
-    for (llm_task task = 0; task < LLM_GEMM; task++) {
-        llm_data_destroy(h.data[task]);
+    for (size_t i = 0; i < h.subject_count; i++) {
+        llm_data_destroy(h.subjects[i].data);
     }
     free(h.entrants);
     free(h.turns);

@@ -1,14 +1,16 @@
 #include "tools/explain/bench.h"
 
-/* A prediction has no laps, so attention is predicted apart, and all the rest is matmuls. */
+/* A prediction has no laps, so attention or the scan is predicted apart, and all the rest is
+ * matmuls. */
 static void split_steps(forecaster *cases, const predict_options *options, trial *t) {
-    if (llm_includes(&t->work.problem, LLM_SDPA)) {
-        job attention = t->work;
-        attention.problem.task = LLM_SDPA;
-        t->steps[LLM_STEP_SDPA] =
-            forecast(cases, options, &attention, t->at, &t->who).result.seconds.median;
+    const bool scans = llm_includes(&t->work.problem, LLM_SSM_SCAN);
+    const llm_step step = scans ? LLM_STEP_SCAN : LLM_STEP_SDPA;
+    job mixer = t->work;
+    mixer.problem.task = scans ? LLM_SSM_SCAN : LLM_SDPA;
+    if (llm_includes(&t->work.problem, mixer.problem.task)) {
+        t->steps[step] = forecast(cases, options, &mixer, t->at, &t->who).result.seconds.median;
     }
-    t->steps[LLM_STEP_MATMUL] = t->result.seconds.median - t->steps[LLM_STEP_SDPA];
+    t->steps[LLM_STEP_MATMUL] = t->result.seconds.median - t->steps[step];
 }
 
 static void time_trials(bench *base, trial *trials, size_t count) {

@@ -64,7 +64,7 @@ typedef struct {
 } task_roof;
 
 /* Returns the one that limits. */
-roof_kind explain_roofs(bench *on, const outcome *task, const loss losses[CAUSES],
+roof_kind explain_roofs(bench *on, const trial *whole, const loss losses[CAUSES],
                         task_roof roofs_out[ROOFS]);
 
 typedef struct {

@@ -17,16 +17,22 @@ static const struct {
     const char *experiment;
 } task_costs[] = {
     {LLM_WORK_LAYOUT, ~0U, CAUSE_LAYOUT, "activations packed, reordered and converted"},
-    {LLM_WORK_POST_OPS, TASK_BIT(LLM_SDPA) | TASK_BIT(LLM_PROJ_O) | TASK_BIT(LLM_MLP),
+    {LLM_WORK_POST_OPS,
+     TASK_BIT(LLM_SDPA) | TASK_BIT(LLM_PROJ_O) | TASK_BIT(LLM_MLP) | TASK_BIT(LLM_SSM_OUT),
      CAUSE_POST_OPS, "activation, residual, scale and mask"},
-    {LLM_WORK_VECTOR, ~(TASK_BIT(LLM_PROJ_V) | TASK_BIT(LLM_PROJ_O)), CAUSE_VECTOR,
-     "softmax, norm, RoPE, quantising"},
+    {LLM_WORK_VECTOR,
+     ~(TASK_BIT(LLM_PROJ_V) | TASK_BIT(LLM_PROJ_O) | TASK_BIT(LLM_SSM_SCAN) |
+       TASK_BIT(LLM_SSM_OUT)),
+     CAUSE_VECTOR, "softmax, norm, RoPE, quantising"},
     {LLM_WORK_KV_CACHE, TASK_BIT(LLM_PROJ_K) | TASK_BIT(LLM_PROJ_V), CAUSE_KV_CACHE,
      "appending to the KV cache"},
 };
 
 static bool has_cost(const llm_problem *problem, size_t index) {
-    const bool quantizes = problem->format->compute == AMX_U8;
+    const bool quantizes = problem->format->compute == AMX_U8 && problem->task != LLM_SSM_SCAN;
+    if (llm_is_ssm(problem) && task_costs[index].work == LLM_WORK_KV_CACHE) {
+        return false;
+    }
     return problem->task == LLM_BLOCK || (task_costs[index].tasks & TASK_BIT(problem->task)) ||
            (quantizes && task_costs[index].work == LLM_WORK_VECTOR);
 }
@@ -50,7 +56,7 @@ ladder *ladder_climb(bench *on, const job *work, const rival *who, bool cold) {
     steps->kernel = add(steps, &pattern, kernel, 0);
     steps->hot_op = add(steps, &pattern, (stage){LLM_OP, false}, LLM_WORK_LAYOUT);
     steps->op = add(steps, &pattern, op, 0);
-    if (work->problem.task == LLM_BLOCK) {
+    if (work->problem.task == LLM_BLOCK && llm_includes(&work->problem, LLM_SDPA)) {
         steps->attention = add(steps, &pattern, op, LLM_WORK_LAYOUT);
         steps->attention->work.problem.task = LLM_SDPA;
     }
@@ -155,7 +161,8 @@ static double descend_op(const ladder *steps, double seconds, loss losses[CAUSES
                           &losses[CAUSE_MEMORY], "cold weights and KV cache");
     }
     const llm_problem *problem = &steps->task->work.problem;
-    const bool quantized = problem->format->weights != AMX_FORMAT_BF16 && problem->task != LLM_SDPA;
+    const bool quantized = problem->format->weights != AMX_FORMAT_BF16 &&
+                           problem->task != LLM_SDPA && problem->task != LLM_SSM_SCAN;
     seconds = descend(seconds, trial_ratio(steps->kernel, steps->hot_op),
                       &losses[quantized ? CAUSE_DEQUANT : CAUSE_LAYOUT],
                       quantized ? "weights as stored, with their scales" : "types converted");

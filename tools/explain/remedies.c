@@ -15,12 +15,15 @@ static const struct {
 } switches[] = {
     {"fuse_gate_up", "fusing gate and up", TASK_BIT(LLM_MLP), false},
     {"fuse_qkv", "fusing Q, K and V", 0, false},
-    {"fuse_epilogue", "applying epilogues in cache", ~TASK_BIT(LLM_SDPA), false},
+    {"fuse_epilogue", "applying epilogues in cache", ~(TASK_BIT(LLM_SDPA) | TASK_BIT(LLM_SSM_SCAN)),
+     false},
     {"fuse_norm", "fusing the norm with packing",
-     TASK_BIT(LLM_PROJ_Q) | TASK_BIT(LLM_MLP) | TASK_BIT(LLM_LM_HEAD), false},
+     TASK_BIT(LLM_PROJ_Q) | TASK_BIT(LLM_MLP) | TASK_BIT(LLM_LM_HEAD) | TASK_BIT(LLM_SSM_IN),
+     false},
     {"fuse_layout", "writing the next operator's layout", TASK_BIT(LLM_MLP), false},
     {"fuse_prefetch", "prefetching the next operator's weights", TASK_BIT(LLM_MLP), false},
-    {"fuse_region", "sharing one parallel region", TASK_BIT(LLM_MLP), false},
+    {"fuse_region", "sharing one parallel region", TASK_BIT(LLM_MLP) | TASK_BIT(LLM_SSM_CONV),
+     false},
     {"fuse_softmax", "overlapping softmax with products", TASK_BIT(LLM_SDPA), true},
 };
 
@@ -43,12 +46,16 @@ static trial *add(changes *all, const trial *task, label words, label flags, boo
 static void add_switches(changes *all, const bench *on, const trial *task) {
     const rival *who = &task->who;
     const llm_task which = task->work.problem.task;
+    const bool mamba = llm_is_ssm(&task->work.problem);
+    const unsigned mamba_tasks = TASK_BIT(LLM_SSM_IN) | TASK_BIT(LLM_SSM_CONV);
     for (size_t i = 0; i < COUNT_OF(switches); i++) {
         size_t at = 0;
         while (at < who->param_count && strcmp(who->params[at].name, switches[i].name) != 0) {
             at++;
         }
-        if ((which != LLM_BLOCK && !(switches[i].tasks & TASK_BIT(which))) || at == MOST_PARAMS) {
+        if (!(which == LLM_BLOCK ? !mamba || (switches[i].tasks & mamba_tasks)
+                                 : switches[i].tasks & TASK_BIT(which)) ||
+            at == MOST_PARAMS) {
             continue;
         }
         const bool is_on =
@@ -148,7 +155,9 @@ bool explain_model(bench *on, const trial *block, double seconds[LLM_STEP_KINDS]
     trial head = unrun(block);
     head.work.problem.task = LLM_LM_HEAD;
     head.with_steps = true;
-    on->time(on, &head, 1);
+    if (llm_task_layers(block->work.problem.model, LLM_LM_HEAD)) {
+        on->time(on, &head, 1);
+    }
     free(head.series);
     for (llm_step step = 0; step < LLM_STEP_KINDS; step++) {
         seconds[step] =

@@ -124,6 +124,8 @@ static const showing as_explained = {
 static const showing as_check = {&view_check, LIST("result", "hazard"), LIST(NULL)};
 static const showing as_imported = {&view_imported, LIST("import", "op_time", "result"),
                                     LIST("file")};
+static const showing as_scan = {&view_scan, LIST("result", "gap"),
+                                LIST("format", "batch", "threads")};
 static const showing as_machine = {&view_machine, LIST("peak"), LIST(NULL)};
 /* These commands write no context, so their records can follow any run's. */
 static const showing listings[] = {
@@ -154,6 +156,9 @@ static const showing *showing_of(record *context, record *const *items, size_t c
     const bool has_results = has_type(items, count, "result");
     if (record_is(context, "command", "check")) {
         return &as_check;
+    }
+    if (record_is(context, "command", "scan")) {
+        return &as_scan;
     }
     if (record_is(context, "command", "import") || has_type(items, count, "import")) {
         return &as_imported;

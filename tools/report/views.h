@@ -21,6 +21,8 @@ extern const view view_against;
 extern const view view_what_if;
 /* One log's `import`, `op_time` and `result` records; or the measured results of its shapes. */
 extern const view view_imported;
+/* `result` records of models' mixers and blocks at several sizes, and `gap` records. */
+extern const view view_scan;
 /* `validation` records, then their `validation_summary` records. */
 extern const view view_validation;
 
