@@ -121,6 +121,7 @@ static const showing as_what_if = {&view_what_if, LIST("result", "what_if"),
                                    LIST(TABLE_KEYS, "threads")};
 static const showing as_explained = {
     &view_explained, LIST("result", "loss", "roof", "remedy", "op_time"), LIST(NULL)};
+static const showing as_inferred = {&view_inferred, LIST("inference"), LIST("model")};
 static const showing as_check = {&view_check, LIST("result", "hazard"), LIST(NULL)};
 static const showing as_imported = {&view_imported, LIST("import", "op_time", "result"),
                                     LIST("file")};
@@ -166,6 +167,9 @@ static const showing *showing_of(record *context, record *const *items, size_t c
     if (has_results &&
         (record_is(context, "command", "explain") || has_type(items, count, "loss"))) {
         return &as_explained;
+    }
+    if (has_type(items, count, "inference")) {
+        return &as_inferred;
     }
     if (has_whole_what_ifs(items, count)) {
         return &as_what_if;

@@ -15,6 +15,8 @@ extern const view view_kernels;
 extern const view view_tasks;
 /* One case's `result`, `loss`, `roof`, `remedy` and `op_time` records. */
 extern const view view_explained;
+/* `inference` records of one model, with each decode after its prefill. */
+extern const view view_inferred;
 /* Predicted `result` records that have measured figures beside them. */
 extern const view view_against;
 /* `what_if` records of one model, phase and format. */
