@@ -26,6 +26,7 @@ class Step:
     command: list[str]
     judge: Judge
     status: int = 0
+    files: tuple[str, ...] = ()  # that it loads
 
     @property
     def label(self) -> str:
@@ -52,8 +53,8 @@ def boot(steps: list[Step]) -> Iterator[Outcome]:
     command += ["--timeout", str(TIMEOUT_SECONDS)]
     # On one CPU, a thread that spins at a barrier only delays the one that it waits for.
     command += ["--env", "OMP_WAIT_POLICY=passive"]
-    for program in sorted({step.command[0] for step in steps}):
-        command += ["--file", program]
+    for path in sorted({path for step in steps for path in (step.command[0], *step.files)}):
+        command += ["--file", path]
     command += ["--program", "sh", "-c", script]
 
     pending, lines, start = list(steps), [], time.monotonic()

@@ -66,6 +66,13 @@ def chain_on_amx(output: str) -> Iterator[str]:
             yield f"ran on {row['impl']}: {row['repro']}"
 
 
+def on_tiles(output: str) -> Iterator[str]:
+    yield from right_and_untimed(output)
+    for row in records(output, "result"):
+        if row["isa"] != "amx" or ":amx" not in row["impl"]:
+            yield f"ran as {row['impl']} on {row['isa']}: {row['repro']}"
+
+
 def rehearsed(unit: str, output: str) -> Iterator[str]:
     yield from right_and_untimed(output)
     for context in records(output, "context"):

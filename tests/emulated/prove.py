@@ -9,6 +9,7 @@ import subprocess
 import sys
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
 
 import judges
@@ -44,6 +45,16 @@ def command_step(
     return Step(build, cpu, name, command, judge, status)
 
 
+def plugins_step(build: str, cpu: str) -> Step:
+    """The tutorial's examples, as real tile instructions."""
+    libraries = (f"{build}/tiles.so", f"{build}/microkernel.so")
+    for source, library in zip(("tiles.c", "microkernel.cpp"), libraries):
+        make = [f"{build}/amx-mfu", "plugin", f"examples/{source}", library, "--for", "amx"]
+        subprocess.run(make, cwd=ROOT, check=True)
+    check = f"check --provider {','.join(libraries)} --format bf16 --m 64 --threads 2"
+    return replace(command_step(build, cpu, "plug-ins", check, judges.on_tiles), files=libraries)
+
+
 def machine_code(build: str) -> Iterator[Step]:
     """Every variant and operator, and the assembly of the timing path."""
     step = partial(command_step, build, "spr")
@@ -62,6 +73,7 @@ def once(build: str) -> Iterator[Step]:
     yield command_step(build, "spr-fp16", "chain", chain, judges.chain_on_amx)
     explain = "explain --rehearse --task mlp,sdpa --format woi4 --threads 2"
     yield command_step(build, "spr-fp16", "explain", explain, judges.explained)
+    yield plugins_step(build, "spr-fp16")
     calibrate = [f"{build}/amx-mfu", "machine", "--calibrate", "--threads", "1"]
     yield Step(build, "spr-fp16", "calibration", calibrate, judges.not_silicon, status=2)
 

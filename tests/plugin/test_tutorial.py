@@ -52,6 +52,7 @@ class Examples(WithExamples):
 class Commands(WithExamples):
     def test_commands(self) -> None:
         lines = [line for block in blocks("sh") for line in block.splitlines()]
+        # tests/emulated runs that one.
         lines = [line for line in lines if "tools/emulate" not in line]
         self.assertGreater(len(lines), 5)
         for line in lines:

@@ -97,7 +97,9 @@ static const flag_info flags[FLAG_COUNT] = {
     [FLAG_K] = {"--k", "NUMBERS", "Depth of each sum", NUMBERS(1, MOST_SIZE)},
     [FLAG_FORMAT] = {"--format", "NAMES", "Formats", NAMES(format_at)},
     [FLAG_LAYER] = {"--layer", "NAMES", "Layers", NAMES(layer_at)},
-    [FLAG_PROVIDER] = {"--provider", "NAMES", "Providers; name one twice to see the noise",
+    [FLAG_PROVIDER] = {"--provider", "NAMES",
+                       "Your own kernel (mine.c, mine.cpp, ./mine.so), or a name, which if given "
+                       "twice shows the noise",
                        NAMES(provider_name_at) PROVIDER_LEARNS},
     [FLAG_KERNEL] = {"--kernel", "NAMES", "Variants that `amx-mfu kernels` lists, default or all",
                      NAMES(kernel_at)},

@@ -207,7 +207,11 @@ static bool compile(const char *source, const word_list *command, const char *li
         fault_set(why, "%s: cannot run the compiler '%s': %s; install one, or name it in %s",
                   source, *command->items, strerror(errno), is_cxx(source) ? "CXX" : "CC");
     } else if (status > 0) {
-        fault_set(why, "%s did not compile; the compiler's messages are above", source);
+        fault_set(why, "%s did not compile; the compiler's messages are above%s", source,
+                  amx_cpu_detect()->features & AMX_FEATURE_AVX512_BF16
+                      ? ""
+                      : ". If it needs vector instructions that this CPU lacks, build it with "
+                        "`amx-mfu plugin --for amx`, for a Xeon or the emulator");
     } else {
         ok = rename(text_of(&partial), library) == 0 ||
              refuse(why, "%s: the compiler made no library: %s", source, strerror(errno));

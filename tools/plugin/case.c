@@ -1,6 +1,8 @@
 /* The provider that a plug-in becomes: it chooses who runs a case, and watches the calls. */
 #include "tools/plugin/case.h"
 
+#include "tools/plugin/build.h"
+
 #include <omp.h>
 #include <pthread.h>
 #include <stdarg.h>
@@ -118,8 +120,10 @@ static llm_status explain(const plugin_case *c, amx_status status, llm_case_info
 static llm_status judge_tiles(const plugin_case *c, llm_status status, llm_case_info *info) {
     const tiles_seen seen = tiles_unwatch();
     if (seen.used && c->tiles == TILES_REFUSED) {
-        snprintf(info->note, sizeof info->note,
-                 "it uses AMX, which this CPU or --isa leaves out; use check or predict");
+        snprintf(info->note, sizeof info->note, "%s",
+                 amx_isa_missing(AMX_ISA_AMX) || build_is_source(c->source->provider.name)
+                     ? "it uses AMX, which this CPU or --isa leaves out; use check or predict"
+                     : "it was built for the tile model; give its source, or build it for AMX");
         return LLM_UNSUPPORTED;
     }
     if (seen.by_several_threads && c->tiles == TILES_PREDICTED) {

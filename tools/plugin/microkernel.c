@@ -115,6 +115,11 @@ amx_status plugin_guest_engine(void *the_case, amx_engine_options options,
     (*engine)->named = &c->guest->guest.variant;
 
     const bool bytes = problem->format->compute == AMX_U8;
+    /* For any other format the driver would run a kernel of its own, under the plug-in's name. */
+    if (bytes ? plugin_type_of(problem->format) != AMX_MFU_U8S8
+              : problem->format->compute != AMX_BF16) {
+        return plugin_decline(c, PLUGIN_NO_TYPE);
+    }
     if (!code[bytes].types) {
         const bool lacks_unit = !bytes && (declared->types & (AMX_MFU_BF16 | AMX_MFU_F32));
         return !lacks_unit
