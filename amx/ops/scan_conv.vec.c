@@ -23,6 +23,26 @@ static tap tap_at(const amx_conv_call *c, size_t sequence, size_t place) {
     return (tap){AMX_F32, history ? history + (sequence * kept + place) * c->in.columns : NULL};
 }
 
+enum { MAMBA_WIDTH = 4 };
+
+/* Mamba's own case, with nothing left to decide in the loop. Returns where whole vectors end. */
+ALWAYS_INLINE size_t convolve_as_mamba(const amx_conv_call *call, amx_type type, const tap *taps,
+                                       char *out, size_t column, size_t end) {
+    const float *weights = call->conv.weights, *bias = call->conv.bias;
+    const size_t columns = call->in.columns;
+    const void *const rows[MAMBA_WIDTH] = {taps[0].row, taps[1].row, taps[2].row, taps[3].row};
+    for (; column + LANES <= end; column += LANES) {
+        vf sum = bias != NULL ? vf_load(bias + column) : vf_zero();
+        UNROLL_ALL
+        for (size_t i = 0; i < MAMBA_WIDTH; i++) {
+            sum = vf_fma(vf_load_as(type, rows[i], column, LANES),
+                         vf_load(weights + i * columns + column), sum);
+        }
+        vf_store_as(type, out, column, vf_silu(sum), LANES);
+    }
+    return column;
+}
+
 static void convolve_row(const amx_conv_call *call, size_t sequence, size_t step, size_t first,
                          size_t end) {
     const size_t width = call->conv.width, columns = call->in.columns;
@@ -35,6 +55,11 @@ static void convolve_row(const amx_conv_call *call, size_t sequence, size_t step
     for (size_t i = 0; i < width; i++) {
         taps[i] = tap_at(call, sequence, step + i);
         skipped += taps[i].row == NULL;
+    }
+    if (width == MAMBA_WIDTH && step + 1 >= width && activation == AMX_ACTIVATION_SILU &&
+        type == call->in.type) {
+        first = type == AMX_BF16 ? convolve_as_mamba(call, AMX_BF16, taps, out, first, end)
+                                 : convolve_as_mamba(call, AMX_F32, taps, out, first, end);
     }
     for (size_t column = first; column < end; column += LANES) {
         const size_t n = lanes_left(column, end);
