@@ -39,8 +39,9 @@ static void show_examples(const command *topic) {
 
 void help_show(const command *topic) {
     if (topic) {
+        const char *files = topic->files_usage ? topic->files_usage : "FILE...";
         printf("Usage: amx-mfu %s %s[FLAGS]\n\n%s.\n", topic->name,
-               topic->takes_files ? "FILE... " : "", topic->summary);
+               topic->takes_files ? label_of("%s ", files).text : "", topic->summary);
         page_wrap(stdout, topic->details, 0, 0);
         puts("\nFlags:");
     } else {

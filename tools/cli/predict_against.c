@@ -58,9 +58,11 @@ static bool read_job(const predicting *p, replay *item, fault *why) {
     return ok;
 }
 
-static bool is_measured(record *row) {
-    return record_is(row, "type", "result") && record_is(row, "source", "measured") &&
-           record_is(row, "status", "ok") && record_number(row, "seconds") > 0;
+/* A rehearsal's rows have no figures, and serve to rehearse this too. */
+static bool is_measured(record *row, bool rehearsed) {
+    return record_is(row, "type", "result") && record_is(row, "status", "ok") &&
+           (rehearsed ||
+            (record_is(row, "source", "measured") && record_number(row, "seconds") > 0));
 }
 
 static void compare(predicting *p, const replay *item, const predicted_case *found) {
@@ -99,9 +101,13 @@ bool predict_against(predicting *p, fault *why) {
     bool ok = result_file_read(path, &rows, why);
     replay *items = must_allocate(rows.count + 1, sizeof *items);
     size_t count = 0;
+    bool rehearsed = false;
     for (size_t i = 0; ok && i < rows.count; i++) {
         fault cause;
-        if (is_measured(rows.items[i])) {
+        if (record_opens_run(rows.items[i])) {
+            rehearsed = record_flag(rows.items[i], "rehearsal");
+        }
+        if (is_measured(rows.items[i], rehearsed)) {
             items[count].measured = rows.items[i];
             ok = read_job(p, &items[count++], &cause) ||
                  refuse(why, "%s, record %zu: %s", path, i + 1, cause.message);

@@ -62,7 +62,7 @@ text repro_command(const session *now, const outcome *result) {
     static const flag kept[] = {FLAG_TARGET,   FLAG_SCALE,      FLAG_CPUS,   FLAG_SMT,
                                 FLAG_MEM,      FLAG_PAGES,      FLAG_ISA,    FLAG_TIME,
                                 FLAG_COUNTERS, FLAG_ITERATIONS, FLAG_TUNING, FLAG_TIMEOUT};
-    static const flag switches[] = {FLAG_REHEARSE, FLAG_UNSAMPLED};
+    static const flag switches[] = {FLAG_REHEARSE, FLAG_UNSAMPLED, FLAG_AGAINST_MODEL};
     const rival *who = result->who;
     text line = {0};
     text_add_word(&line, now->machine.guest ? "tools/emulate" : now->argv[0]);
@@ -180,6 +180,9 @@ record *result_record(const session *now, const outcome *timed) {
     record_set_flag(out, "missed_amx", result->missed_amx);
     record_set_number(out, "error", result->error);
     record_set_number(out, "tolerance", result->tolerance);
+    if (now->run.against_model) {
+        record_set_number(out, "model_difference", result->model_difference);
+    }
     record_set_count(out, "seed", now->run.seed);
     profiling_set_result(out, now, result);
     text repro = repro_command(now, result);

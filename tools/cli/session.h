@@ -16,6 +16,7 @@ typedef struct command {
     flag_set flags;
     const view *layout;
     bool takes_files;
+    const char *files_usage;            /* NULL for "FILE..." */
     bool writes_tuning;                 /* so --tuning is not loaded */
     bool reruns_as_others;              /* a `repro` line names chain or gemm */
     bool predicts;                      /* so this CPU does not matter */

@@ -121,11 +121,13 @@ void html_write(FILE *out, const record_list *records) {
           out);
     part_findings(out, &from);
     fputs("</section>\n", out);
+    part_selftest(out, &from);
     for (size_t i = 0; found && (kind = figure_kind_at(i)); i++) {
         if (found[i].count || kind->command) {
             write_figures(out, kind, found[i]);
         }
     }
+    part_against(out, &from);
     fputs("<section id=\"cases\">\n<h2>Every case</h2>\n", out);
     part_cases(out, &from);
     fputs("</section>\n<section id=\"method\">\n<h2>Machine and method</h2>\n", out);

@@ -81,8 +81,8 @@ static void write_run(FILE *out, const entry *run, bool open, pool *memory) {
 }
 
 static bool is_unshown(const entry *row) {
-    for (const char *const *type =
-             KEYS("context", "result", "loss", "roof", "remedy", "op_time", "what_if");
+    for (const char *const *type = KEYS("context", "result", "loss", "roof", "remedy", "op_time",
+                                        "what_if", SELFTEST_TYPES);
          *type; type++) {
         if (field_is(row, "type", *type)) {
             return false;

@@ -5,6 +5,10 @@
 
 void part_findings(FILE *out, const page_rows *from);
 void part_cases(FILE *out, const page_rows *from);
+/* Each of these two writes a whole section, or nothing. */
+void part_selftest(FILE *out, const page_rows *from);
+void part_against(FILE *out, const page_rows *from);
+#define SELFTEST_TYPES "selftest_step", "machine_file", "selftest_kernel"
 /* Each run's machine, and an account of the records that no figure shows. */
 void part_runs(FILE *out, const page_rows *from);
 

@@ -3,6 +3,7 @@
 #include "llm_tasks/verify.h"
 #include "tools/measure/flush.h"
 #include "tools/measure/recount.h"
+#include "tools/measure/twin.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -66,6 +67,26 @@ static void verify(const llm_reference *reference, const entrant *entry, outcome
     }
 }
 
+static bool has_twin(const runner *run, const rival *who) {
+    const amx_kernel_info *variant = who->kernel ? amx_kernel_find(who->kernel) : NULL;
+    return run->against_model && who->provider == &llm_native_provider &&
+           (variant ? variant->isa : amx_engine_isa(run->engine)) == AMX_ISA_AMX;
+}
+
+static void compare_with_model(const llm_data *data, const llm_reference *reference,
+                               const llm_setup *setup, const entrant *entry, outcome *result) {
+    llm_case_info *info = must_allocate(1, sizeof *info);
+    double difference;
+    if (!twin_difference(entry->provider, entry->prepared, data, entry->layer, *setup, reference,
+                         info, &difference)) {
+        outcome_mark(result, CASE_FAILED, label_of("the tile model failed: %s", info->note).text);
+    } else if ((result->model_difference = difference) > result->tolerance) {
+        outcome_mark(result, CASE_WRONG,
+                     label_of("differs from the tile model by %.3g", difference).text);
+    }
+    free(info);
+}
+
 static void describe(const runner *run, const llm_data *data, const llm_case_info *info,
                      outcome *result) {
     snprintf(result->impl, sizeof result->impl, "%s", info->impl);
@@ -118,6 +139,9 @@ bool contest_enter(runner *run, const llm_data *data, const llm_reference *refer
     }
     if (entry->status == LLM_OK) {
         verify(reference, entry, result);
+        if (has_twin(run, result->who)) {
+            compare_with_model(data, reference, &setup, entry, result);
+        }
     }
     outcome_mark(result, status_of(entry->status), "");
     describe(run, data, entry->info, result);

@@ -64,6 +64,7 @@ outcome outcome_new(const job *work, stage at, const rival *who) {
                       .at = at,
                       .error = NAN,
                       .tolerance = NAN,
+                      .model_difference = NAN,
                       .seconds = {NAN, NAN, NAN},
                       .setup_seconds = NAN,
                       .roofs = roofs_unknown()};

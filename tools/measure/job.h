@@ -46,6 +46,7 @@ typedef struct {
     bool missed_amx;
     size_t mask_block; /* as in llm_case_info */
     double error, tolerance;
+    double model_difference; /* NaN unless the tile model ran it too */
     llm_work count;
     uint64_t operand_bytes; /* of one call: less than count.bytes in a sum of tasks */
     struct {

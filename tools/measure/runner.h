@@ -32,7 +32,8 @@ typedef struct {
     amx_tuning *tuning;       /* or NULL */
     run_mode mode;
     bool guard_pages, keeps_benchdnn;
-    double seconds; /* for each case */
+    bool against_model; /* the native provider's AMX cases run on the tile model too */
+    double seconds;     /* for each case */
     size_t iterations;
     counters *counters; /* counts each case after its rounds; may be NULL */
     uint64_t seed;

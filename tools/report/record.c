@@ -18,6 +18,12 @@ record *record_new(const char *type) {
 }
 
 record *record_keep(record *in) { return json_object_get(in); }
+record *record_copy(record *in) {
+    record *out = NULL;
+    json_object_deep_copy(in, &out, NULL);
+    return must(out);
+}
+
 void record_drop(record *in) { json_object_put(in); }
 
 void record_set_text(record *out, const char *key, const char *value) {

@@ -12,6 +12,8 @@ typedef struct json_object record;
 record *record_new(const char *type);
 /* The same record, which now takes one more drop to free. */
 record *record_keep(record *in);
+/* Another record with the same fields. */
+record *record_copy(record *in);
 void record_drop(record *in);
 
 /* NULL, and a number that is not finite, become null. */

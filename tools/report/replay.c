@@ -131,6 +131,9 @@ static const showing as_machine = {&view_machine, LIST("peak"), LIST(NULL)};
 /* These commands write no context, so their records can follow any run's. */
 static const showing listings[] = {
     {&view_validation, LIST("validation", "validation_summary"), LIST(NULL)},
+    {&view_selftest_kernels, LIST("selftest_kernel"), LIST(NULL)},
+    {&view_machine_file, LIST("machine_file"), LIST(NULL)},
+    {&view_selftest_steps, LIST("selftest_step"), LIST(NULL)},
     {&view_kernels, LIST("kernel", "param"), LIST(NULL)},
     {&view_tasks, LIST("model", "task"), LIST(NULL)},
 };
@@ -178,7 +181,8 @@ static const showing *showing_of(record *context, record *const *items, size_t c
         (record_is(context, "command", "machine") || has_type(items, count, "peak"))) {
         return &as_machine;
     }
-    if (count && isfinite(record_number(*items, "measured_mfu"))) {
+    if (count &&
+        (isfinite(record_number(*items, "measured_mfu")) || *record_text(*items, "measured_isa"))) {
         return &as_against;
     }
     return record_is(context, "source", "predicted") ? &as_predicted : &as_results;

@@ -109,6 +109,15 @@ static void show(page *out, record *const *records, size_t count) {
     page_gap(out);
     page_line(out, "Cases", "%zu right, %zu wrong or failed, %zu unsupported", total.right,
               total.bad, total.unsupported);
+    size_t compared = 0, identical = 0;
+    for (size_t i = 0; i < results; i++) {
+        compared += record_number(records[i], "model_difference") >= 0;
+        identical += record_number(records[i], "model_difference") == 0;
+    }
+    if (compared) {
+        page_line(out, "Model", "%zu compared with the tile model, %zu identical", compared,
+                  identical);
+    }
     if (record_is(*records, "isa", "model")) {
         page_line(out, "Hazards", "%s, %s", label_count((long long)errors, "error").text,
                   label_count((long long)(count - results - errors), "warning").text);

@@ -15,10 +15,12 @@ static void add_compared(const section *part, record *row, table *grid) {
     table_add(grid, record_text(row, "layer"));
     table_add(grid, result_rival(row).text);
     result_add_percent(grid, row, "mfu", true);
-    table_add(grid, label_of("%.1f", 100 * record_number(row, "measured_mfu")).text);
+    const double measured = record_number(row, "measured_mfu");
+    table_add(grid, isfinite(measured) ? label_of("%.1f", 100 * measured).text : "");
     add_share(grid, row, "prediction_error", true);
     result_add_seconds(grid, row);
-    table_add(grid, label_seconds(record_number(row, "measured_seconds")).text);
+    table_add(grid,
+              isfinite(measured) ? label_seconds(record_number(row, "measured_seconds")).text : "");
 }
 
 static void show_against(page *out, record *const *rows, size_t count) {

@@ -25,6 +25,8 @@ extern const view view_what_if;
 extern const view view_imported;
 /* `result` records of models' mixers and blocks at several sizes, and `gap` records. */
 extern const view view_scan;
+/* The self-test's own records: one view for each type. */
+extern const view view_selftest_kernels, view_selftest_steps, view_machine_file;
 /* `validation` records, then their `validation_summary` records. */
 extern const view view_validation;
 

@@ -272,6 +272,7 @@ const command command_sweep = {
              FLAGS_OF_TIMING | FLAGS_OF_OUTPUT | FLAGS_OF_SWEEP | FLAG_BIT(FLAG_FULL) |
              FLAG_BIT(FLAG_COUNTERS) | FLAG_BIT(FLAG_TIMEOUT),
     .takes_files = true,
+    .files_usage = "[FILE]",
     .reruns_as_others = true,
     .run = run,
 };

@@ -21,7 +21,8 @@ static uint64_t id_of(const session *now, const job *work, size_t index) {
         hash = isolate_hash(hash, record_text(row, keys[i]));
     }
     record_drop(row);
-    return hash;
+    /* A model's file may have been edited. */
+    return isolate_hash(hash, label_of("%llu", (unsigned long long)unrun.count.flops).text);
 }
 
 static int by_id(const void *left, const void *right) {

@@ -10,17 +10,21 @@ static bool has_provider(const char *name) {
     return found;
 }
 
+const char *sweep_study_providers(void) {
+    if (has_provider("openvino")) {
+        return "native,onednn,openvino";
+    }
+    say("note: OpenVINO is not installed, so onednn stands in for its op and task; "
+        "`tools/run gemm --provider openvino --rehearse` installs it");
+    return "native,onednn";
+}
+
 static bool study(session *now, grid *all, fault *why) {
     static const stage stages[] = {
         {LLM_KERNEL, false}, {LLM_OP, false}, {LLM_OP, true}, {LLM_TASK, true}};
     request *asked = &now->asked;
     if (!asked->word[FLAG_PROVIDER] && now->run.isa != AMX_ISA_MODEL) {
-        const bool found = has_provider("openvino");
-        request_default(asked, FLAG_PROVIDER, found ? "native,onednn,openvino" : "native,onednn");
-        if (!found) {
-            say("note: OpenVINO is not installed, so onednn stands in for its op and task; "
-                "tools/run installs it with --provider native,onednn,openvino");
-        }
+        request_default(asked, FLAG_PROVIDER, sweep_study_providers());
     }
     const bool rehearsal = asked->word[FLAG_REHEARSE];
     request_default(asked, FLAG_MODEL, rehearsal ? "tiny" : "llama-3.2-1b");

@@ -33,6 +33,8 @@ typedef struct {
 
 /* presets.c */
 const char *sweep_preset_at(size_t index);
+/* For --provider. Says so if OpenVINO is not among them. */
+const char *sweep_study_providers(void);
 /* The jobs of the preset, or else of the flags. */
 bool sweep_jobs(session *now, grid *all, fault *why);
 /* Adds what the preset knows of a row. */
