@@ -60,7 +60,9 @@ void part_selftest(FILE *out, const page_rows *from) {
     record_list records = {0};
     for (const char *const *type = KEYS(SELFTEST_TYPES); *type; type++) {
         const rows found = rows_where(from->all, "type", *type);
-        record_list_end_run(&records);
+        if (found.count) {
+            record_list_end_run(&records);
+        }
         for (size_t i = 0; i < found.count; i++) {
             add_copy(&records, found.at[i]->item);
         }
