@@ -30,6 +30,7 @@ const command command_gemm = {
                "of the unit. There is no task layer. The speed-up is over the first peer.",
     .examples = "--m 512 --n 2048 --k 2048\n"
                 "--m '1,32-512*2' --n 8192 --k 2048 --layer op --kernel default\n"
+                "--shapes shapes.csv --kernel default\n"
                 "--format bf16 --kernel default --set prefetch=0,8,16 -o csv",
     .flags = FLAGS_OF_SHAPES | FLAGS_OF_CASES | FLAGS_OF_MACHINE | FLAGS_OF_TIMING |
              FLAGS_OF_PROFILING | FLAGS_OF_OUTPUT | FLAGS_OF_ISOLATION,

@@ -64,7 +64,7 @@ static bool flags_agree(const request *asked, fault *why) {
     for (flag size = FLAG_M; size <= FLAG_K; size++) {
         agree = agree && request_excludes(asked, size, FLAGS_OF_TASKS | FLAG_BIT(FLAG_FULL), why);
     }
-    return agree;
+    return agree && request_excludes(asked, FLAG_SHAPES, FLAGS_OF_TASKS | FLAG_BIT(FLAG_FULL), why);
 }
 
 static bool find_jobs(predicting *p, grid *all, fault *why) {

@@ -1,6 +1,7 @@
 #include "tools/cli/grid.h"
 
 #include "tools/cli/providers.h"
+#include "tools/shapes/shapes.h"
 
 #include <stdlib.h>
 
@@ -227,7 +228,34 @@ bool grid_add_tasks(grid *all, const request *asked, const phase_sizes sizes[2],
     return all->count > before || refuse_tasks(pattern.problem.model, why);
 }
 
+static bool add_listed_shapes(grid *all, const request *asked, job pattern, fault *why) {
+    shape_list list = {0};
+    bool ok = request_excludes(asked, FLAG_SHAPES, FLAGS_OF_SHAPES, why) &&
+              shapes_read(asked->word[FLAG_SHAPES], &list, why);
+    if (ok && list.has_options) {
+        say("%s: benchdnn's options are not applied; --format chooses the types",
+            asked->word[FLAG_SHAPES]);
+    }
+    label *notes = ok ? allocate_in(all, list.count, sizeof *notes) : NULL;
+    const numbers *formats = &asked->list[FLAG_FORMAT], *teams = &asked->list[FLAG_THREADS];
+    for (size_t i = 0; ok && i < formats->count * teams->count * list.count; i++) {
+        const size_t at = i % list.count, table = i / list.count;
+        const listed_shape *shape = &list.shapes[at];
+        notes[at] = shape->note;
+        pattern.listed_as = notes[at].text;
+        pattern.threads = (int)teams->values[table % teams->count];
+        pattern.problem = job_shape(llm_format_at((size_t)formats->values[table / teams->count]),
+                                    shape->m, shape->n, shape->k);
+        ok = grid_add(all, &pattern, why);
+    }
+    shapes_free(&list);
+    return ok;
+}
+
 bool grid_add_shapes(grid *all, const request *asked, job pattern, fault *why) {
+    if (asked->word[FLAG_SHAPES]) {
+        return add_listed_shapes(all, asked, pattern, why);
+    }
     const numbers *lists[] = {&asked->list[FLAG_FORMAT], &asked->list[FLAG_THREADS],
                               &asked->list[FLAG_M], &asked->list[FLAG_N], &asked->list[FLAG_K]};
     size_t at[COUNT_OF(lists)] = {0};

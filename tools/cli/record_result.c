@@ -157,6 +157,9 @@ static void set_figures(record *out, const outcome *result) {
 record *case_record(const session *now, const outcome *result) {
     record *out = record_new("result");
     record_set_problem(out, &result->work->problem);
+    if (result->work->listed_as) {
+        record_set_text(out, "listed_as", result->work->listed_as);
+    }
     record_set_text(out, "layer", llm_layer_name(result->at.layer));
     set_rival(out, now, result);
     record_set_count(out, "threads", (unsigned)result->work->threads);

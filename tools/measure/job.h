@@ -31,6 +31,7 @@ typedef struct {
     size_t stage_count;
     const rival *rivals;
     size_t rival_count;
+    const char *listed_as; /* what a list of shapes says of it; NULL if it is from none */
 } job;
 
 /* From the best to the worst. */

@@ -65,6 +65,13 @@ static table build(const section *part, bool full) {
     const bool layers = section_varies(part, "layer");
     record *const *rows = part->rows;
     add_columns(part, layers, full, &grid);
+    bool listed = false;
+    for (size_t i = 0; i < part->count; i++) {
+        listed |= *record_text(rows[i], "listed_as") != '\0';
+    }
+    if (listed) {
+        table_add_column(&grid, "", "listed as", ALIGN_WRAP);
+    }
     for (size_t first = 0, end = 0; first < part->count; first = end) {
         while (end < part->count && section_same_problem(part, rows[first], rows[end]) &&
                record_same(rows[first], rows[end], "layer")) {
@@ -73,6 +80,9 @@ static table build(const section *part, bool full) {
         record *base = base_of(rows + first, end - first);
         for (size_t i = first; i < end; i++) {
             add_row(part, layers, full, rows[i], base, &grid);
+            if (listed) {
+                table_add(&grid, i == first ? record_text(rows[i], "listed_as") : "");
+            }
         }
     }
     return grid;

@@ -4,7 +4,7 @@
 
 /* The length of the space at `at`, or 0. Text copied from a page has no-break spaces. */
 static size_t space_at(const char *at, char separator) {
-    if (*at == ' ' || (*at == '\t' && separator != '\t')) {
+    if ((*at == ' ' || *at == '\t') && *at != separator) {
         return 1;
     }
     return strncmp(at, "\xc2\xa0", 2) == 0 ? 2 : 0;
