@@ -3,6 +3,7 @@
     tools/reference-python tests/models/against_transformers.py AMX_MFU [TYPE | CONFIG.json]...
 """
 
+import importlib
 import json
 import re
 import subprocess
@@ -12,7 +13,6 @@ from pathlib import Path
 
 import torch
 import transformers
-from transformers.models.auto import modeling_auto
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "tools/models"))
 import defaults
@@ -37,7 +37,6 @@ LEFT_OUT = re.compile(
     r"pooler|shared_expert_gate|indexer|per_layer|altup|laurel|cross_attn|embed|project_(in|out)"
     r"|rg_lru|^head\.|pos_(key|query)_proj"
 )
-WITH_HEAD = modeling_auto.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES
 
 
 def ours(program, file):
@@ -81,7 +80,7 @@ def weights_per_token(network, config):
         if isinstance(module, (torch.nn.Embedding, torch.nn.Conv1d, torch.nn.Conv2d)):
             continue
         for own, weight in module.named_parameters(prefix=name, recurse=False):
-            if weight.dim() < 2 or LEFT_OUT.search(own) or re.search("bias|A_log|norm", own):
+            if weight.dim() < 2 or LEFT_OUT.search(own) or re.search(r"bias|A_log|norm\.weight", own):
                 continue
             routed = re.search(r"\.experts\.", own)
             total += weight.numel() * active // count if routed else weight.numel()
@@ -109,19 +108,21 @@ def attention_facts(network):
     return facts
 
 
-def their_facts(config):
+def build(config):
+    module = importlib.import_module(type(config).__module__.replace("configuration", "modeling"))
+    name = type(config).__name__.replace("Config", "Model")
+    names = [name, name.replace("TextModel", "ThinkerTextModel"), name.replace("Text", "")]
     with torch.device("meta"):
-        network = modeling_auto.MODEL_MAPPING.get(type(config), None)
-        if network is None or isinstance(network, tuple):
-            module = sys.modules[type(config).__module__].__name__.replace("configuration", "modeling")
-            name = type(config).__name__.replace("Config", "Model")
-            network = getattr(__import__(module, fromlist=[name]), name)
-        network = network(config)
+        return first(module, " ".join(names))(config)
+
+
+def their_facts(config):
+    network = build(config)
     facts = attention_facts(network) | {
         "weights": weights_per_token(network, config),
         "layers": config.num_hidden_layers,
         "hidden": config.hidden_size,
-        "vocab": getattr(config, "vocab_size", None),
+        "vocab": None if hasattr(config, "patch_size") else config.vocab_size,
     }
     if "head_dim" in facts:
         facts["heads"] = config.num_attention_heads
@@ -144,7 +145,7 @@ def check_type(program, name, file):
     kind = transformers.CONFIG_MAPPING[name]
     known = kind.__dataclass_fields__
     keys = {key: size for names, size in SIZES.items() for key in names.split() if key in known}
-    keys = {key: value for key, value in (keys | OWN.get(name, {})).items() if value != "unset"}
+    keys |= OWN.get(name, {})
     # As a person would write it, with every other key left to its default.
     file.write_text(json.dumps({"text_config": {"model_type": name, **keys}}))
     config, written = kind(**keys), ours(program, file)
@@ -162,7 +163,8 @@ def main(program, *names):
         for name in names or defaults.model_types():
             try:
                 if name.endswith(".json"):
-                    config = transformers.AutoConfig.from_pretrained(name).get_text_config()
+                    config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
+                    config = config.get_text_config()
                     found = differences(program, name, config)
                 else:
                     found = check_type(program, name, Path(folder) / "config.json")

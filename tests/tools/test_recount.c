@@ -57,7 +57,7 @@ static bool run_task(runner all, llm_task task, const stage *stages, size_t stag
     all.engine = engine;
     all.now = now;
     all.hooks.report = report;
-    runner_run(&all, &(job){problem, 1, stages, stage_count, &who, 1}, 1);
+    runner_run(&all, &(job){problem, 1, stages, stage_count, &who, .rival_count = 1}, 1);
     const bool measured = all.limits != NULL;
     runner_close(&all);
     counters_close(all.counters);

@@ -97,7 +97,8 @@ static void run_tasks(run_mode mode, double memory, const llm_task *tasks, size_
                                      .format = llm_format_find("bf16"),
                                      .tokens = 4,
                                      .batch = 1};
-        jobs[i] = (job){problem, 1, stages, COUNT_OF(stages), rivals, COUNT_OF(rivals)};
+        jobs[i] =
+            (job){problem, 1, stages, COUNT_OF(stages), rivals, .rival_count = COUNT_OF(rivals)};
     }
     runner all = {.machine = &machine,
                   .engine = engine,

@@ -38,7 +38,7 @@ static void begin(trial *t, llm_phase phase) {
                                  .tokens = is_decode ? 1 : t->prompt.count,
                                  .context = is_decode ? t->prompt.count : 0,
                                  .batch = 1};
-    t->jobs[phase] = (job){problem, t->threads, &whole, 1, t->who, 1};
+    t->jobs[phase] = (job){problem, t->threads, &whole, 1, t->who, .rival_count = 1};
     outcome *result = &t->results[phase];
     *result = outcome_new(&t->jobs[phase], whole, t->who);
     /* The work grows evenly from the first step to the last. */

@@ -44,8 +44,10 @@ void read_jamba(reader *r, llm_model *model);
 void read_bamba(reader *r, llm_model *model);
 void read_falcon_h1(reader *r, llm_model *model);
 void read_granite_hybrid(reader *r, llm_model *model);
+void count_nemotron_h(reader *r); /* for `before` */
 void read_nemotron_h(reader *r, llm_model *model);
 void read_delta_net(reader *r, llm_model *model);
+void read_olmo_hybrid(reader *r, llm_model *model);
 void read_lightning(reader *r, llm_model *model);
 void read_lfm2(reader *r, llm_model *model);
 void read_recurrent_gemma(reader *r, llm_model *model);

@@ -105,7 +105,8 @@ size_t key_size(reader *r, const char *keys, size_t otherwise) {
 
 static size_t at_least_one(reader *r, const setting *found, size_t size, const char *remedy) {
     if (!size) {
-        key_fail(r, "\"%s\" is %s%s", found->key.text,
+        key_fail(r, "%s is %s%s",
+                 *found->key.text ? label_of("\"%s\"", found->key.text).text : "a size",
                  !found->in_file ? "missing"
                  : found->value  ? "0"
                                  : "null",

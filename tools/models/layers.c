@@ -30,7 +30,7 @@ static void read_latent(reader *r, llm_model *model) {
 static void read_heads(reader *r, llm_model *model) {
     model->heads = key_main_size(r, SIZE_HEADS,
                                  "n_head n_heads num_heads attention_heads num_attention_heads", 0);
-    if (key_known(r, "kv_lora_rank")) {
+    if (key_known(r, "kv_lora_rank") && key_flag(r, "use_mla", true)) {
         read_latent(r, model);
         return;
     }
@@ -74,7 +74,7 @@ static void read_positions(reader *r, llm_model *model) {
     key_unfold(r, "rope_scaling");
     key_unfold(r, "rope_parameters");
     key_unfold(r, "full_attention");
-    model->rope_theta = key_number(r, "rope_theta rotary_emb_base", 0);
+    model->rope_theta = key_number(r, "rope_embedding_base rope_theta rotary_emb_base", 0);
     read_rope_scaling(r, &model->rope_scaling);
     const double share = fmin(key_number(r, "partial_rotary_factor rotary_pct rope_pct", 1), 1);
     const size_t rotated =
@@ -177,7 +177,8 @@ static bool has_experts(reader *r, size_t layer) {
 }
 
 #define DENSE_KEYS                                                                                 \
-    "n_inner ffn_dim ffn_hidden_size hidden_dim inner_hidden_size block_ff_dim intermediate_size"
+    "n_inner ffn_dim ffn_hidden_size hidden_dim inner_hidden_size block_ff_dim "                   \
+    "ff_intermediate_size intermediate_size"
 
 static void read_experts(reader *r, llm_model *model) {
     llm_experts *experts = &model->experts;

@@ -99,15 +99,23 @@ static size_t count_letters(const char *pattern, char letter) {
     return count;
 }
 
+/* The list of its layers outranks any count of them. */
+void count_nemotron_h(reader *r) {
+    const char *pattern = key_text(r, "hybrid_override_pattern");
+    json_object *kinds = *pattern ? NULL : key_list(r, "layers_block_type layer_types");
+    const size_t layers = kinds ? json_object_array_length(kinds) : strlen(pattern);
+    if (!layers || r->sizes->given[SIZE_LAYERS]) {
+        key_fail(r,
+                 "\"hybrid_override_pattern\" must name the layers, and alone gives their number");
+    }
+    json_object_object_add(r->defaults, "num_hidden_layers", NULL);
+    json_object_object_add(r->file, "num_hidden_layers", json_object_new_uint64(layers));
+}
+
 /* Each of its layers has just one of Mamba-2, attention, the MLP and the experts. */
 void read_nemotron_h(reader *r, llm_model *model) {
     const char *pattern = key_text(r, "hybrid_override_pattern");
     json_object *kinds = *pattern ? NULL : key_list(r, "layers_block_type layer_types");
-    model->layers = kinds ? json_object_array_length(kinds) : strlen(pattern);
-    if (!model->layers || model->layers > MOST_LAYERS) {
-        key_fail(r, "\"hybrid_override_pattern\" must name from 1 to %d layers", MOST_LAYERS);
-        return;
-    }
     const size_t dense = count_letters(pattern, '-') + count_layers(model, kinds, "mlp");
     const size_t sparse = count_letters(pattern, 'E') + count_layers(model, kinds, "moe");
     set_mamba2(r, model,
@@ -124,16 +132,28 @@ void read_nemotron_h(reader *r, llm_model *model) {
 }
 
 /* Its first projection gives q, k, v, the gate, and two numbers for each head. */
-void read_delta_net(reader *r, llm_model *model) {
+static void set_delta_net(reader *r, llm_model *model, size_t keys, size_t heads,
+                          size_t value_dim) {
     json_object *kinds = key_list(r, "layer_types");
     const size_t layers =
         kinds ? count_layers(model, kinds, "linear_attention")
               : model->layers - model->layers / key_needed(r, "full_attention_interval");
-    const size_t heads = key_needed(r, "linear_num_value_heads");
-    const size_t keys =
-        key_needed(r, "linear_num_key_heads") * key_needed(r, "linear_key_head_dim");
-    const size_t values = heads * key_needed(r, "linear_value_head_dim");
-    set_mixer(model, "the gated delta rule", layers, 2 * (keys + values + heads), values);
+    set_mixer(model, "the gated delta rule", layers, 2 * (keys + heads * value_dim + heads),
+              heads * value_dim);
+}
+
+void read_delta_net(reader *r, llm_model *model) {
+    const size_t key_heads = key_needed(r, "linear_num_key_heads");
+    set_delta_net(r, model, key_heads * key_needed(r, "linear_key_head_dim"),
+                  key_needed(r, "linear_num_value_heads"), key_needed(r, "linear_value_head_dim"));
+}
+
+void read_olmo_hybrid(reader *r, llm_model *model) {
+    const size_t heads = key_size(r, "linear_num_key_heads", model->heads);
+    const size_t size =
+        key_size(r, "linear_key_head_dim", heads ? 3 * model->hidden / 4 / heads : 0);
+    set_delta_net(r, model, heads * size, key_size(r, "linear_num_value_heads", model->heads),
+                  key_size(r, "linear_value_head_dim", 2 * size));
 }
 
 void read_lightning(reader *r, llm_model *model) {

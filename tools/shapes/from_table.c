@@ -33,14 +33,15 @@ static bool next_row(csv_reader *reader, csv_row *row, fault *why) {
 }
 
 static layout header_in(const csv_row *row, char separator) {
-    layout header = {.width = row->count, .line = row->line, .separator = separator};
+    const size_t first = separator == ' ' && row->count && strcmp(*row->cells, "#") == 0;
+    layout header = {.width = row->count - first, .line = row->line, .separator = separator};
     for (size_t field = 0; field < FIELDS; field++) {
         header.column[field] = SIZE_MAX;
-        for (size_t i = 0; i < row->count; i++) {
+        for (size_t i = first; i < row->count; i++) {
             const char *title = row->cells[i] + strspn(row->cells[i], i ? "" : "# ");
             if (strcasecmp(title, names[field]) == 0) {
                 header.twice |= header.column[field] != SIZE_MAX;
-                header.column[field] = i;
+                header.column[field] = i - first;
             }
         }
         header.sizes += field <= K && header.column[field] != SIZE_MAX;
@@ -64,8 +65,10 @@ static void try_separator(const char *content, char separator, layout *best) {
     fault ignored;
     for (int i = 0; i < HEADER_WITHIN && !csv_done(&reader) && next_row(&reader, &row, &ignored);) {
         const layout header = header_in(&row, separator);
-        const bool commented = row.count && *row.cells[0] == '#' && header.width > header.sizes;
-        if (header.sizes > best->sizes && header.sizes >= 2 && !commented) {
+        /* A header may be a comment, but not one that merely speaks of M and N. */
+        const bool prose = row.count && *row.cells[0] == '#' && header.sizes < 3;
+        if (header.sizes > best->sizes && header.sizes >= 2 && !prose &&
+            !(separator == ' ' && header.width > FIELDS && *row.cells[0] == '#')) {
             *best = header;
         } else if (!best->separator && row.count == 3 && isdigit((unsigned char)*row.cells[0])) {
             best->separator = separator;
