@@ -127,6 +127,7 @@ static const showing as_imported = {&view_imported, LIST("import", "op_time", "r
                                     LIST("file")};
 static const showing as_scan = {&view_scan, LIST("result", "gap"),
                                 LIST("format", "batch", "threads")};
+static const showing as_tuned = {&view_tuned, LIST("tuning"), LIST(TABLE_KEYS)};
 static const showing as_machine = {&view_machine, LIST("peak"), LIST(NULL)};
 /* These commands write no context, so their records can follow any run's. */
 static const showing listings[] = {
@@ -134,6 +135,7 @@ static const showing listings[] = {
     {&view_selftest_kernels, LIST("selftest_kernel"), LIST(NULL)},
     {&view_machine_file, LIST("machine_file"), LIST(NULL)},
     {&view_selftest_steps, LIST("selftest_step"), LIST(NULL)},
+    {&view_verdicts, LIST("comparison_files", "comparison", "comparison_summary"), LIST(NULL)},
     {&view_kernels, LIST("kernel", "param"), LIST(NULL)},
     {&view_tasks, LIST("model", "task"), LIST(NULL)},
 };
@@ -173,6 +175,9 @@ static const showing *showing_of(record *context, record *const *items, size_t c
     }
     if (has_type(items, count, "inference")) {
         return &as_inferred;
+    }
+    if (record_is(context, "command", "tune") || has_type(items, count, "tuning")) {
+        return &as_tuned;
     }
     if (has_whole_what_ifs(items, count)) {
         return &as_what_if;

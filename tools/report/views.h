@@ -27,6 +27,10 @@ extern const view view_imported;
 extern const view view_scan;
 /* The self-test's own records: one view for each type. */
 extern const view view_selftest_kernels, view_selftest_steps, view_machine_file;
+/* `tuning` records of one model, phase and format. */
+extern const view view_tuned;
+/* `comparison_files`, then its `comparison` and `comparison_summary` records. */
+extern const view view_verdicts;
 /* `validation` records, then their `validation_summary` records. */
 extern const view view_validation;
 
