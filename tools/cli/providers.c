@@ -3,18 +3,16 @@
 #include "onednn_compare/providers.h"
 #include "tools/report/text.h"
 
-#define DECLARE(...) __VA_ARGS__;
-#include "tools/cli/tables.def"
+#define PROVIDER(provider, warning) extern const llm_provider provider;
+#include "tools/cli/providers.def"
+#undef PROVIDER
 
 static const struct {
     const llm_provider *provider;
     const char *(*warning)(void);
 } providers[] = {
-    {&llm_native_provider, NULL},
-    {&onednn_provider, onednn_warning},
-    {&onednn_fused_provider, onednn_warning},
 #define PROVIDER(provider, warning) {&(provider), warning},
-#include "tools/cli/tables.def"
+#include "tools/cli/providers.def"
 };
 
 const llm_provider *provider_at(size_t index) {
