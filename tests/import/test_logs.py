@@ -105,6 +105,8 @@ class OneDnn(unittest.TestCase):
         counts = [log[f"{kind}_lines"] for kind in ("exec", "untimed", "skipped", "damaged")]
         self.assertEqual(counts, [2, 3, 4, 2])
         self.assertIn("line 7", log["warnings"])
+        noted = run(f"import - {XEON} -o csv", input=lines).stderr
+        self.assertIn("4 lines skipped (2 damaged)", noted)
 
     def test_a_huge_line_hides_nothing_after_it(self) -> None:
         log, _ = imported("x" * 10**6 + "\n" + matmul())
@@ -164,7 +166,7 @@ class WithoutShapes(unittest.TestCase):
         self.assertEqual((log["exec_lines"], log["total_ms"]), (2, 3))
 
     def test_llama_bench_counts_the_whole_model(self) -> None:
-        tests = [llama_bench(n_prompt=512), llama_bench(n_gen=2, n_depth=7, avg_ns=10**9)]
+        tests = [llama_bench(n_prompt=512), llama_bench(n_gen=2.0, n_depth=7, avg_ns=10**9)]
         first = task_flops("--tokens 512")
         steps = [task_flops(f"--phase decode --context {context}") for context in (7, 8)]
         expected = [
@@ -175,6 +177,17 @@ class WithoutShapes(unittest.TestCase):
             self.assertEqual([row["flops"] for row in rows], expected)
             self.assertAlmostEqual(rows[0]["mfu"], expected[0] / 2 / (4 * CORE_PEAK))
             self.assertEqual((rows[0]["tokens_per_second"], summary["skipped_lines"]), (256, 0))
+
+    def test_a_config_gives_each_kind_of_layer_its_own_count(self) -> None:
+        sizes = {"hidden_size": 8, "intermediate_size": 16, "head_dim": 4, "vocab_size": 10}
+        heads = {"num_attention_heads": 2, "num_key_value_heads": 1, "sliding_window": 2}
+        config = {"model_type": "gemma2", "num_hidden_layers": 2, **sizes, **heads}
+        with tempfile.TemporaryDirectory() as folder:
+            (Path(folder) / "config.json").write_text(json.dumps(config))
+            test = json.dumps(llama_bench(n_prompt=4, model_n_params=0))
+            _, (row,) = imported(test, f"{XEON} --model {folder}")
+        weights, pairs = 8 * (8 + 4 + 4 + 8 + 3 * 16), (1 + 2 + 3 + 4) + (1 + 2 + 2 + 2)
+        self.assertEqual(row["flops"], 2 * 2 * 4 * weights + 4 * 8 * pairs + 2 * 8 * 10)
 
     def test_llama_bench_of_another_model_or_a_gpu_has_no_mfu(self) -> None:
         on_gpu = llama_bench(n_prompt=8, backends="CUDA", n_gpu_layers=99)

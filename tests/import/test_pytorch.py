@@ -24,8 +24,12 @@ class PyTorch(unittest.TestCase):
                 text=True,
                 check=False,
             )
-        self.assertEqual(done.returncode, 0, done.stderr)
-        counted = json.loads(done.stderr.splitlines()[-1])
+            self.assertEqual(done.returncode, 0, done.stderr)
+            counted = json.loads(done.stderr.splitlines()[-1])
+            tasks = records(f"tasks --model {folder} --tokens {counted['tokens']}", "task")
+        ours = {row["task"]: row["flops"] for row in tasks}
+        every_logit = counted["tokens"] * ours["lm_head"]
+        self.assertEqual(2 * (ours["block"] - ours["sdpa"]) + every_logit, counted["flops"])
         (log,) = records("import -", "import", input=done.stdout)
         self.assertEqual(log["gemm_lines"], 2 * 7 + 1)
         self.assertEqual(log["gemm_flops"], counted["flops"])

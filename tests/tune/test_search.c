@@ -144,7 +144,8 @@ TEST(a_wrong_candidate_is_named_and_never_timed) {
     for (llm_layer layer = LLM_KERNEL; layer <= LLM_OP; layer++) {
         const stage at = {layer, false};
         const rival who = {.provider = &provider};
-        const job work = {job_shape(llm_format_find("bf16"), 20, 40, 33), 1, &at, 1, &who, 1};
+        const job work = {
+            job_shape(llm_format_find("bf16"), 20, 40, 33), 1, &at, 1, &who, .rival_count = 1};
         runner_use_threads(&run, 1);
         runner_open_window(&run, &work);
         course c;

@@ -85,7 +85,7 @@ static double roof_shift(const case_runs *a, const case_runs *b) {
     bool same = *record_text(a->context, "cpu") && record_same(a->context, b->context, "cpu") &&
                 record_is(before, "source", "measured") && record_is(after, "source", "measured");
     for (size_t i = 0; i < COUNT_OF(alike); i++) {
-        same &= record_same(before, after, alike[i]);
+        same &= record_is(before, alike[i], record_text(after, alike[i]));
     }
     const bool by_memory = record_is(before, "cache", "cold") &&
                            record_number(before, "bandwidth_util") > record_number(before, "mfu");

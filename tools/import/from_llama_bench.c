@@ -8,6 +8,8 @@
 static bool read_count(record *test, const char *key, uint64_t most, uint64_t *count) {
     const char *at = record_text(test, key);
     *count = scan_count(&at);
+    /* A data frame writes 512 back as 512.0. */
+    at += *at == '.' ? 1 + strspn(at + 1, "0") : 0;
     return !*at && *count <= most;
 }
 

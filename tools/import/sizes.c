@@ -19,32 +19,33 @@ static uint64_t flops_of(const log_pass *pass, llm_task task) {
     return llm_problem_fault(&problem) ? 0 : llm_count(&problem, LLM_TASK).flops;
 }
 
-/* Whether one block, times the layers, is the whole model. */
-static bool is_uniform(const llm_model *model) {
-    return !model->mixer.layers && (!model->heads || !model->ssm.inner) &&
-           (!model->experts.count || model->experts.layers == model->layers);
+static double flops_in_layers(const log_pass *pass, llm_task task) {
+    return (double)llm_task_layers(pass->model, task) * (double)flops_of(pass, task);
 }
 
 /* A token a pass multiplies as much as all the tokens in one pass do, but for the head. */
 static work_sizes size_model(const log_work *work, const llm_model *model) {
     const log_pass pass = {model, work->tokens + work->generated, work->context, 1};
-    const double layers = (double)model->layers, head = (double)flops_of(&pass, LLM_LM_HEAD);
-    const double block = (double)flops_of(&pass, LLM_BLOCK);
-    const double attention = model->heads ? (double)flops_of(&pass, LLM_SDPA) : 0;
-    const double flops = layers * block + head * (double)(work->generated + (work->tokens > 0));
-    if (!is_uniform(model) || block == 0 || flops > 1e19) {
+    double layers = 0;
+    for (llm_task task = 0; task < LLM_BLOCK; task++) {
+        layers += flops_in_layers(&pass, task);
+    }
+    const double attention =
+        flops_in_layers(&pass, LLM_SDPA) + flops_in_layers(&pass, LLM_SDPA_WINDOW);
+    const double head = flops_in_layers(&pass, LLM_LM_HEAD);
+    const double flops = layers + head * (double)(work->generated + (work->tokens > 0));
+    if (layers == 0 || flops > 1e19) {
         return unknown("this model's passes cannot be counted");
     }
     /* Embeddings may be stored once or twice, and most experts are idle. */
-    const double used = layers * (block - attention) / (double)pass.tokens / 2 + head / 2;
+    const double used = (layers - attention) / (double)pass.tokens / 2 + head / 2;
     const double stated = (double)work->parameters;
     if (stated > 0 &&
         (stated < 0.95 * used || (!model->experts.count && stated > 1.05 * (used + head / 2)))) {
         return unknown("--model has another number of parameters than the log's model");
     }
-    return (work_sizes){.flops = (uint64_t)flops,
-                        .attention_flops = (uint64_t)(layers * attention),
-                        .from_model = true};
+    return (work_sizes){
+        .flops = (uint64_t)flops, .attention_flops = (uint64_t)attention, .from_model = true};
 }
 
 #define W(name) (1U << LLM_W_##name)
