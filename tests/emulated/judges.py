@@ -86,8 +86,17 @@ def explained(output: str) -> Iterator[str]:
         yield "no losses or no remedies"
 
 
-def not_silicon(output: str) -> Iterator[str]:
-    if "figures of silicon" not in output:
+def self_tested(output: str) -> Iterator[str]:
+    steps = {row["step"]: row for row in records(output, "selftest_step")}
+    verdicts = {step: row["status"] for step, row in steps.items()}
+    if verdicts != {"check": "ok", "calibrate": "skipped", "chain": "ok", "predict": "ok"}:
+        yield f"the verdicts are {verdicts}"
+    on_amx = [row for row in records(output, "selftest_kernel") if row["isa"] == "amx"]
+    if not on_amx or any(not 0 < row["compared"] == row["right"] for row in on_amx):
+        yield "not every AMX variant was compared with the tile model"
+    if any(row["source"] == "measured" for row in records(output)):
+        yield "a record is marked measured"
+    if "figures of silicon" not in steps.get("calibrate", {}).get("note", ""):
         yield "no word that an emulator's figures are not silicon's"
 
 

@@ -74,8 +74,8 @@ def once(build: str) -> Iterator[Step]:
     explain = "explain --rehearse --task mlp,sdpa --format woi4 --threads 2"
     yield command_step(build, "spr-fp16", "explain", explain, judges.explained)
     yield plugins_step(build, "spr-fp16")
-    calibrate = [f"{build}/amx-mfu", "machine", "--calibrate", "--threads", "1"]
-    yield Step(build, "spr-fp16", "calibration", calibrate, judges.not_silicon, status=2)
+    selftest = "selftest --threads 1 --out /tmp/selftest.jsonl"
+    yield command_step(build, "spr-fp16", "selftest", selftest, judges.self_tested)
 
     step = partial(command_step, build, "avx512")
     small = "--model tiny --task block --layer task --tokens 19 --threads 2"

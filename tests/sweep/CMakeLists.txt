@@ -1,6 +1,6 @@
 find_package(Python3 3.9 COMPONENTS Interpreter)
 if(Python3_FOUND)
-    foreach(name isolate sweep)
+    foreach(name isolate sweep old_results)
         add_test(NAME sweep_${name}
                  COMMAND Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/test_${name}.py")
         set_tests_properties(sweep_${name} PROPERTIES LABELS sweep TIMEOUT 600 ENVIRONMENT

@@ -3,10 +3,14 @@
 #include "tools/report/text.h"
 
 #include <amx/model.h>
+#include <locale.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
+
+/* As a library that a plug-in brings might. */
+__attribute__((constructor)) static void take_the_users_locale(void) { setlocale(LC_NUMERIC, ""); }
 
 static void read_wrong(void *prepared, size_t index, const llm_output *output) {
     llm_native_provider.read(prepared, index, output);

@@ -3,7 +3,10 @@
 #include "build_info.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <locale.h>
 #include <signal.h>
+#include <unistd.h>
 
 enum { EXIT_WELL, EXIT_BAD_CASE, EXIT_BAD_INPUT };
 
@@ -56,14 +59,24 @@ static int finish_printing(void) {
     return EXIT_WELL;
 }
 
-static void survive_failed_writes(void) {
+static void prepare_process(void) {
     /* Both become errors of the write, which the output deals with. */
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
+    /* A file of results must not get the number of a closed stream, and with it the tables. */
+    for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++) {
+        if (fcntl(stream, F_GETFD) < 0 && open("/dev/null", O_RDONLY) < 0) {
+            break;
+        }
+    }
+    /* Numbers keep their decimal point, even if a plug-in or a peer calls setlocale. */
+    if (uselocale((locale_t)0) == LC_GLOBAL_LOCALE) {
+        uselocale(newlocale(LC_ALL_MASK, "C", (locale_t)0));
+    }
 }
 
 int cli_run(const command *doing, char *const *argv, char *const *flags) {
-    survive_failed_writes();
+    prepare_process();
     if (wants_help(flags)) {
         help_show(doing);
         return finish_printing();
@@ -80,7 +93,7 @@ int cli_run(const command *doing, char *const *argv, char *const *flags) {
 }
 
 int cli_main(char *const *argv) {
-    survive_failed_writes();
+    prepare_process();
     char *const *words = argv + (*argv != NULL);
     const bool help_first = *words && strcmp(*words, "help") == 0;
     words += help_first;
