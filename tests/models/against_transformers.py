@@ -1,6 +1,6 @@
 """Builds each model type with transformers, without weights, and compares `amx-mfu tasks` with it.
 
-    tools/reference-python tests/models/against_transformers.py AMX_MFU [TYPE | CONFIG.json]...
+tools/reference-python tests/models/against_transformers.py AMX_MFU [TYPE | CONFIG.json]...
 """
 
 import importlib
@@ -80,7 +80,11 @@ def weights_per_token(network, config):
         if isinstance(module, (torch.nn.Embedding, torch.nn.Conv1d, torch.nn.Conv2d)):
             continue
         for own, weight in module.named_parameters(prefix=name, recurse=False):
-            if weight.dim() < 2 or LEFT_OUT.search(own) or re.search(r"bias|A_log|norm\.weight", own):
+            if (
+                weight.dim() < 2
+                or LEFT_OUT.search(own)
+                or re.search(r"bias|A_log|norm\.weight", own)
+            ):
                 continue
             routed = re.search(r"\.experts\.", own)
             total += weight.numel() * active // count if routed else weight.numel()

@@ -61,7 +61,12 @@ class Configs(unittest.TestCase):
             "multi_query_attention": True,
             "multi_query_group_num": 2,
         }
-        latent = {"q_lora_rank": 24, "kv_lora_rank": 8, "qk_nope_head_dim": 8, "qk_rope_head_dim": 4}
+        latent = {
+            "q_lora_rank": 24,
+            "kv_lora_rank": 8,
+            "qk_nope_head_dim": 8,
+            "qk_rope_head_dim": 4,
+        }
         for name, keys, wanted in (
             ("chatglm", glm, {"intermediate": 72, "kv_heads": 2, "head_dim": 32, "vocab": 64}),
             ("chatglm", glm | {"multi_query_attention": False}, {"kv_heads": 6, "gated": True}),
@@ -94,7 +99,9 @@ class Configs(unittest.TestCase):
         config = LLAMA | {"model_type": "lfm2", "num_key_value_heads": 2, "full_attn_idxs": [1]}
         listed = self.tasks(config, "--tokens 8")
         self.assertEqual((listed["sdpa"]["layers"], listed["mixer"]["layers"]), (1, 3))
-        rows = records(f"chain --model {self.folder} --tokens 8 --format bf16 --time 0.001 --threads 1")
+        rows = records(
+            f"chain --model {self.folder} --tokens 8 --format bf16 --time 0.001 --threads 1"
+        )
         for row in rows:
             task = listed[row["task"]]
             self.assertEqual(row["status"], "unsupported" if row["task"] == "mixer" else "ok")

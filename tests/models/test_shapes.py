@@ -41,7 +41,7 @@ class Shapes(unittest.TestCase):
                 self.assertEqual(self.shapes(content), wanted)
         self.assertEqual(self.shapes("4,32,64\r\n1,7,1000\r\n", encoding="utf-16"), wanted)
         self.assertEqual(
-            self.shapes("name,batch,m,n,k\nup,,1,2,3\nqk,8,4,5,6\n"),
+            self.shapes("name,batch,m,n,k\nup,,1,2,3\nqk,8,4,5,6\nTotal,8,5,7,9\n"),
             [(1, 2, 3, "up"), (4, 5, 6, "qk, one matrix of a batch of 8")],
         )
 

@@ -12,7 +12,9 @@ HERE = Path(__file__).resolve().parent
 class Transformers(unittest.TestCase):
     def test_every_type(self):
         python = HERE.parents[1] / "tools/reference-python"
-        subprocess.run([python, HERE / "against_transformers.py", os.environ["AMX_MFU"]], check=True)
+        subprocess.run(
+            [python, HERE / "against_transformers.py", os.environ["AMX_MFU"]], check=True
+        )
 
 
 if __name__ == "__main__":

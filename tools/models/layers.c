@@ -149,7 +149,7 @@ static llm_activation read_activation(reader *r) {
     const char *name =
         key_text(r, "activation_function hidden_activation activation mlp_hidden_act hidden_act");
     for (size_t i = 0; i < COUNT_OF(known); i++) {
-        if (strcmp(name, known[i].name) == 0) {
+        if (strcasecmp(name, known[i].name) == 0) {
             return known[i].activation;
         }
     }

@@ -49,12 +49,14 @@ static layout header_in(const csv_row *row, char separator) {
     return header;
 }
 
+/* An empty row, a rule, a comment, a sum of the rows, or the fence around a copied table. */
 static bool says_nothing(const csv_row *row) {
     size_t rules = 0;
     for (size_t i = 0; i < row->count; i++) {
         rules += !row->cells[i][strspn(row->cells[i], "-:")];
     }
-    return rules == row->count || *row->cells[0] == '#' || strncmp(row->cells[0], "```", 3) == 0;
+    return rules == row->count || *row->cells[0] == '#' ||
+           strcasecmp(row->cells[0], "total") == 0 || strncmp(row->cells[0], "```", 3) == 0;
 }
 
 /* Better than `best`: a header that names more sizes, or else the first row of three numbers. */
