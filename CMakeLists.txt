@@ -10,6 +10,7 @@ endif()
 project(amx-mfu VERSION 0.1.0 LANGUAGES C)
 
 option(AMX_MFU_TOOLS "Build the amx-mfu command, not only the library" ${PROJECT_IS_TOP_LEVEL})
+option(AMX_MFU_INSTALL "Add the rules for installing and packaging" ${PROJECT_IS_TOP_LEVEL})
 option(AMX_MFU_TESTS "Build the tests" OFF)
 option(AMX_MFU_WERROR "Treat warnings as errors" "$ENV{AMX_MFU_WERROR}")
 set(AMX_MFU_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
@@ -24,6 +25,10 @@ if(AMX_MFU_TOOLS)
     add_subdirectory(llm_tasks)
     add_subdirectory(onednn_compare)
     add_subdirectory(tools)
+endif()
+
+if(AMX_MFU_INSTALL AND PROJECT_IS_TOP_LEVEL)
+    include(cmake/Packages.cmake)
 endif()
 
 if(AMX_MFU_TESTS)

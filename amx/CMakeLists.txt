@@ -19,6 +19,8 @@ function(amx_configure target)
     target_link_libraries(${target} PRIVATE OpenMP::OpenMP_C)
     # The wrappers say where a multiply and an add fuse; the compiler must not decide.
     target_compile_options(${target} PRIVATE -ffp-contract=off -fno-math-errno)
+    # A project that names no build type would get kernels that are not optimised at all.
+    target_compile_options(${target} PRIVATE $<$<CONFIG:>:-O2>)
     if(COMMAND amx_mfu_warnings)
         amx_mfu_warnings(${target})
     endif()
@@ -49,3 +51,8 @@ amx_add_backend(avx512bf16 FLAGS ${avx512} -mavx512bf16 SOURCES ${tile_sources})
 amx_add_backend(model SOURCES ${tile_sources})
 # The tile model again, with no data in its vectors and tiles.
 amx_add_backend(dry SOURCES ${tile_sources} FLAGS -DAMX_BACKEND_MODEL)
+
+include(package/Shared.cmake)
+if(AMX_MFU_INSTALL)
+    include(package/Install.cmake)
+endif()

@@ -1,5 +1,7 @@
 #include "tools/cli/commands.h"
 
+#include "tools/install/manuals.h"
+
 #include "build_info.h"
 
 #include <errno.h>
@@ -102,7 +104,13 @@ int cli_main(char *const *argv) {
         return EXIT_BAD_INPUT;
     }
     if (help_first || wants_help(words)) {
-        help_show(named);
+        if (help_first && mentions(words, "--man")) {
+            man_page_show();
+        } else if (help_first && mentions(words, "--bash-completion")) {
+            bash_completion_show();
+        } else {
+            help_show(named);
+        }
         return finish_printing();
     }
     if (mentions(words, "--version")) {

@@ -61,8 +61,12 @@ _ensure_libraries() {
 _Static_assert(HWLOC_API_VERSION >= 0x20000, "hwloc 2");
 int main(void) { return 0; }'
     if is_installed libs || ! _links "$probe" -lhwloc -ljson-c -lcmocka; then
-        conda_install libs 'libhwloc>=2' json-c cmocka
+        install_libraries
     fi
+}
+
+install_libraries() {
+    conda_install libs 'libhwloc>=2' json-c cmocka
 }
 
 _ensure_onednn() {
