@@ -39,6 +39,7 @@ static void put_command(const command *topic) {
     puts(".SS");
     put_line(help_usage(topic).text);
     put_line(label_of("%s.", topic->summary).text);
+    puts(".PP");
     put_line(topic->details);
     put_part(".PP\nFlags:", flag_names(topic));
     put_part(".PP\n.RS\n.EX", help_examples(topic, ""));
@@ -46,7 +47,7 @@ static void put_command(const command *topic) {
 }
 
 void man_page_show(void) {
-    puts(".TH AMX-MFU 1 \"\" \"amx-mfu " AMX_MFU_VERSION "\"\n.nh\n.ad l\n"
+    puts(".TH AMX-MFU 1 \"\" \"amx-mfu " AMX_MFU_VERSION "\"\n.nr HY 0\n.nh\n.ad l\n"
          ".SH NAME\namx-mfu \\- measure how well the tasks of an LLM use Intel AMX\n"
          ".SH SYNOPSIS\n.B amx-mfu\n[COMMAND] [FLAGS]\n.SH DESCRIPTION");
     put_line(HELP_PURPOSE);

@@ -26,7 +26,7 @@ def keys_read() -> set[str]:
     return {word for quoted in re.findall(r'"([a-z0-9_ ]+)"', source) for word in quoted.split()}
 
 
-def rope_defaults(config: Any) -> dict[str, Any]:
+def rope_defaults(config: type) -> dict[str, Any]:
     rope = getattr(config(), "rope_parameters", None) or {}
     rope = rope.get("full_attention", rope)
     return {key: rope[key] for key in ("rope_theta", "partial_rotary_factor") if key in rope}
