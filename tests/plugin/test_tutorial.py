@@ -39,6 +39,16 @@ class Examples(WithExamples):
         self.assert_all_ok(mine)
         self.assertEqual((len(mine), len(rows)), (21, 63))
 
+    def test_other_families_of_model(self) -> None:
+        rows = self.records(
+            "check --provider examples/plain.c --model vit-tiny,vim-tiny --format bf16 --tokens 3"
+            " --phase prefill --threads 1 --layer task"
+        )
+        declined = [(r["model"], r["task"]) for r in rows if r["status"] != "ok"]
+        self.assertEqual(declined, [("vim-tiny", "ssm_conv"), ("vim-tiny", "block")])
+        notes = {r["task"]: r["note"] for r in rows}
+        self.assertIn("the scan is native's", notes["ssm_scan"])
+
     def test_the_tile_example(self) -> None:
         given = "--provider examples/tiles.c --format bf16,a8w8 --threads 2"
         found = self.records(f"check --isa model {given} --m 64 --n 96 --k 128", kind=None)

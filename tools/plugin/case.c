@@ -174,7 +174,7 @@ static llm_status prepare_as_declared(plugin_case *c, const llm_data *data, llm_
     llm_setup ours = *setup; /* the parameters are the plug-in's, and not the library's */
     ours.param_count = 0;
     c->task.task = layer == LLM_TASK ? task_bit(task) & declared->tasks : 0;
-    if (c->task.task || (declared->gemm && task != LLM_SDPA)) {
+    if (c->task.task || (declared->gemm && task != LLM_SDPA && task != LLM_SSM_SCAN)) {
         return prepare_own(c, data, layer, &ours, info);
     }
     if (!declared->gemm && !declared->microkernel) {
@@ -193,6 +193,8 @@ static llm_status prepare_as_declared(plugin_case *c, const llm_data *data, llm_
     const bool own_attention = c->guest && plugin_guest_has_floats(c);
     if (status == LLM_OK && !own_attention && llm_includes(&data->problem, LLM_SDPA)) {
         snprintf(info->note, sizeof info->note, "attention is native's");
+    } else if (status == LLM_OK && llm_includes(&data->problem, LLM_SSM_SCAN)) {
+        snprintf(info->note, sizeof info->note, "the scan is native's");
     }
     return c->refusal ? explain(c, AMX_ERROR_UNSUPPORTED, info) : status;
 }

@@ -128,7 +128,7 @@ amx_status plugin_guest_engine(void *the_case, amx_engine_options options,
                                     declared->types & AMX_MFU_BF16 ? "FP32" : "BF16",
                                     declared->types & AMX_MFU_BF16 ? "model" : "auto");
     }
-    if (code->tiles && declared->block_rows != 2 * AMX_TILE_ROWS) {
+    if (code->tiles && declared->block_rows != (size_t)2 * AMX_TILE_ROWS) {
         return plugin_decline(c, "on AMX, block_rows must be %d", 2 * AMX_TILE_ROWS);
     }
     if (options.dry.on) { /* whose driver configures no tiles */

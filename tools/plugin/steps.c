@@ -230,9 +230,12 @@ static amx_status add_task(plugin_case *c, uint32_t type, amx_matrix *out) {
         NATIVE_TRY(native_add_cache(c->base, problem->context));
         return add_heads(c, add_entry(c, type, x, NULL),
                          problem->task == LLM_PROJ_K ? LLM_W_K : LLM_W_V, &appended);
+    case LLM_SSM_IN:
+        return add_linear(c, add_entry(c, type, x, &data->input_norm), LLM_W_SSM_IN, out);
     case LLM_PROJ_O:
+    case LLM_SSM_OUT:
         return add_projected(
-            c, type, x, LLM_W_O,
+            c, type, x, problem->task == LLM_PROJ_O ? LLM_W_O : LLM_W_SSM_OUT,
             fresh_matrix(c, data->residual, AMX_BF16, rows, problem->model->hidden), out);
     case LLM_MLP:
         return add_mlp(c, type, x, out);
