@@ -14,8 +14,7 @@ static label percent_of(record *item, const char *key) {
 
 static label shape_of(record *row) {
     if (record_is(row, "task", "model")) {
-        return label_of("%s, %s tokens after %s", record_text(row, "name"),
-                        record_text(row, "tokens"), record_text(row, "context"));
+        return label_of("%s after %s", record_text(row, "tokens"), record_text(row, "context"));
     }
     const char *name = record_text(row, "name");
     if (!*record_text(row, "m")) {
@@ -88,7 +87,7 @@ static void show_ops(page *out, record *const *ops, size_t count) {
 
 static void show_shapes(page *out, record *const *rows, size_t count) {
     const bool whole = record_is(*rows, "task", "model");
-    const char *const titles[] = {whole ? "test" : "MxNxK",
+    const char *const titles[] = {whole ? "tokens" : "MxNxK",
                                   "format",
                                   whole ? "threads" : "calls",
                                   whole ? "time" : "median",
@@ -97,7 +96,7 @@ static void show_shapes(page *out, record *const *rows, size_t count) {
                                   "MFU %"};
     table grid = {0};
     add_columns(&grid, titles, COUNT_OF(titles), 2);
-    table_add_column(&grid, "", whole ? "phase" : "implementation", ALIGN_WRAP);
+    table_add_column(&grid, "", whole ? "test" : "implementation", ALIGN_WRAP);
     for (size_t i = 0; i < count && i < MOST_SHOWN; i++) {
         record *row = rows[i];
         const double rate = record_number(row, "flops") / record_number(row, "seconds") / 1e9;
@@ -110,7 +109,14 @@ static void show_shapes(page *out, record *const *rows, size_t count) {
                                : percent_of(row, "share").text);
         table_add(&grid, isfinite(rate) ? label_of("%.1f", rate).text : "");
         table_add(&grid, percent_of(row, "mfu").text);
-        const bool names_op = whole || strcmp(op, "convolution") == 0 || !*record_text(row, "impl");
+        if (whole) {
+            text test = {0};
+            text_add(&test, "%s, %s, %s", op, record_text(row, "name"), record_text(row, "impl"));
+            table_add(&grid, text_of(&test));
+            text_free(&test);
+            continue;
+        }
+        const bool names_op = strcmp(op, "convolution") == 0 || !*record_text(row, "impl");
         table_add(&grid, label_of("%s%s%s", names_op ? op : "",
                                   names_op && *record_text(row, "impl") ? " " : "",
                                   record_text(row, "impl"))
