@@ -30,7 +30,9 @@ class Compare(unittest.TestCase):
         for name, rows in ("a", a), ("b", b):
             (self.folder / name).write_text("".join(json.dumps(r) + "\n" for r in [CONTEXT, *rows]))
 
-    def compare(self, a: list[Record], b: list[Record], status: int, flags: str = "") -> list[Record]:
+    def compare(
+        self, a: list[Record], b: list[Record], status: int, flags: str = ""
+    ) -> list[Record]:
         self.write(a, b)
         return records(f"compare a b {flags}", None, status, cwd=self.folder)
 

@@ -85,7 +85,9 @@ class Tuning(unittest.TestCase):
         for encoding in "utf-8-sig", "utf-16":
             self.path.write_bytes(text.encode(encoding))
             context, _ = self.checked()
-            self.assertEqual((context["tuned_shapes"], context["warnings"].count("ignored")), (2, 0))
+            self.assertEqual(
+                (context["tuned_shapes"], context["warnings"].count("ignored")), (2, 0)
+            )
         if "avx2" in context["features"].split():
             _, rows = self.checked("gemm --m 64 --n 96 --k 128 --format bf16,woi4 --isa avx2")
             self.assertEqual([row["impl"].endswith(" tuned") for row in rows], [False, True])

@@ -77,12 +77,12 @@ static void show_logs(session *now, const imported_log *logs, const log_pass *pa
         log_put_records(now->out, &logs[i], pass, peaks);
         output_end_section(now->out);
         /* CSV has no room for the record that counts them. */
-        const uint64_t *lines = logs[i].lines_that_are;
+        const long long damaged = (long long)logs[i].lines_that_are[LINE_DAMAGED];
+        const long long skipped = damaged + (long long)logs[i].lines_that_are[LINE_FOREIGN];
         if (output_format_at((size_t)request_value(&now->asked, FLAG_OUTPUT, 0)) == &output_csv &&
-            lines[LINE_FOREIGN] + lines[LINE_DAMAGED] > 0) {
-            say("note: %s: %s skipped (%llu damaged)", logs[i].path,
-                label_count((long long)(lines[LINE_FOREIGN] + lines[LINE_DAMAGED]), "line").text,
-                (unsigned long long)lines[LINE_DAMAGED]);
+            skipped) {
+            say("note: %s: %s skipped (%lld damaged)", logs[i].path,
+                label_count(skipped, "line").text, damaged);
         }
     }
 }
