@@ -4,6 +4,7 @@
 #include "onednn_compare/benchdnn.h"
 #include "onednn_compare/estimate.h"
 #include "onednn_compare/tasks.h"
+#include "onednn_compare/unit.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -16,34 +17,11 @@ typedef struct {
     amx_matrix outputs[LLM_MAX_GEMMS];
 } prepared_case;
 
-static const char *version(void) {
-    static _Thread_local char text[48];
-    const dnnl_version_t *linked = dnnl_version();
-    snprintf(text, sizeof text, "%d.%d.%d", linked->major, linked->minor, linked->patch);
-    return text;
-}
-
 const char *onednn_warning(void) {
     const dnnl_version_t *linked = dnnl_version();
     return linked->major == 3 && linked->minor < FIRST_FAIR_MINOR
                ? "this oneDNN is older than 3.10, and its AMX matmul is weaker than a current one's"
                : NULL;
-}
-
-/* oneDNN's instruction sets are bit masks, each holding those below it. */
-static bool within(dnnl_cpu_isa_t isa, dnnl_cpu_isa_t cap) { return (isa & ~cap) == 0; }
-
-/* oneDNN takes its cap once, before its first use. False if that is past, and had another. */
-static bool apply_cap(amx_isa isa) {
-    dnnl_cpu_isa_t cap = isa == AMX_ISA_AVX512    ? dnnl_cpu_isa_avx512_core_fp16
-                         : isa == AMX_ISA_AVX2    ? dnnl_cpu_isa_avx2
-                         : isa == AMX_ISA_GENERIC ? dnnl_cpu_isa_sse41
-                                                  : dnnl_cpu_isa_default;
-    if (cap == dnnl_cpu_isa_default) {
-        return true;
-    }
-    dnnl_set_max_cpu_isa(cap);
-    return within(dnnl_get_effective_cpu_isa(), cap);
 }
 
 static void open_context(prepared_case *c, const llm_setup *setup) {
@@ -52,7 +30,7 @@ static void open_context(prepared_case *c, const llm_setup *setup) {
         .isa = setup->isa, .threads = setup->threads, .allocator = setup->allocator};
     if (setup->isa == AMX_ISA_MODEL) {
         onednn_fail(&c->plan, LLM_UNSUPPORTED, "oneDNN cannot run on the tile model");
-    } else if (!apply_cap(setup->isa)) {
+    } else if (!onednn_apply_cap(setup->isa)) {
         onednn_fail(&c->plan, LLM_FAILED, "oneDNN has already run with a higher ISA cap");
     } else if (amx_engine_create(&options, &context->rows) != AMX_OK) {
         onednn_fail(&c->plan, LLM_FAILED, amx_last_error());
@@ -61,7 +39,7 @@ static void open_context(prepared_case *c, const llm_setup *setup) {
                    dnnl_success) {
         onednn_fail(&c->plan, LLM_FAILED, "oneDNN could not open the CPU");
     } else {
-        bool bf16 = within(dnnl_cpu_isa_avx512_core_bf16, dnnl_get_effective_cpu_isa());
+        bool bf16 = onednn_has(dnnl_cpu_isa_avx512_core_bf16);
         context->compute = bf16 ? AMX_BF16 : AMX_F32;
         context->threads = amx_engine_threads(context->rows);
     }
@@ -175,8 +153,8 @@ static llm_status prepare_fused(const llm_data *data, llm_layer layer, const llm
 }
 
 #define SHARED_CALLS                                                                               \
-    .version = version, .refresh = refresh, .run = run, .read = read_output, .destroy = destroy,   \
-    .probe = probe
+    .version = onednn_version, .refresh = refresh, .run = run, .read = read_output,                \
+    .destroy = destroy, .probe = probe
 
 const llm_provider onednn_provider = {
     .name = "onednn",

@@ -10,5 +10,8 @@
  */
 extern const llm_provider onednn_provider, onednn_fused_provider;
 
+/* Only where the linked oneDNN has the ukernel API. The build then defines AMX_MFU_UKERNEL. */
+extern const llm_provider onednn_ukernel_provider;
+
 /* One line for the user if the linked oneDNN is too old to be a fair peer; else NULL. */
 const char *onednn_warning(void);

@@ -65,7 +65,7 @@ class Archive:
         """Fetch the package lists."""
         self._folder = folder
         source = f"[arch=amd64 signed-by={_KEYRING}] {_mirror()} {_SUITE} main"
-        report("downloading the emulator's parts from Debian")
+        report("downloading packages from Debian")
         for name in ("empty", "lists/partial", "cache/archives/partial"):
             (folder / name).mkdir(parents=True)
         (folder / "status").touch()
@@ -76,10 +76,14 @@ class Archive:
     def _apt(self, tool: str, *arguments: str) -> str:
         return run(tool, "-c", "apt.conf", *arguments, folder=self._folder)
 
-    def _unpack(self, package: str, pattern: str) -> Path:
+    def extract(self, package: str, into: Path) -> None:
+        """Download a package, and put its files in a folder."""
         self._apt("apt-get", "download", package)
         (archive,) = self._folder.glob(f"{package}_*.deb")
-        run("dpkg-deb", "--extract", archive, self._folder / package)
+        run("dpkg-deb", "--extract", archive, into)
+
+    def _unpack(self, package: str, pattern: str) -> Path:
+        self.extract(package, self._folder / package)
         return next((self._folder / package).glob(pattern))
 
     def bochs_source(self) -> Path:

@@ -103,7 +103,8 @@ static void describe(const runner *run, const llm_data *data, const llm_case_inf
         result->benchdnn.omitted_steps = info->benchdnn.omitted_steps;
     }
     result->missed_amx = amx_engine_isa(run->engine) == AMX_ISA_AMX && *info->impl &&
-                         !strcasestr(info->impl, "amx") && !strcasestr(info->impl, "tdp");
+                         !strcasestr(info->impl, "amx") && !strcasestr(info->impl, "tdp") &&
+                         !strstr(info->impl, ":auto");
 }
 
 static bool fits_in_cache(const runner *run, const llm_case_info *info) {

@@ -102,7 +102,7 @@ static bool starts(const char *words, const char *with) {
 }
 
 /* Nodes that the runtime has made of several of the graph's. The first two are written for AMX
- * alone, and report no implementation. */
+ * alone, and the third does not report which unit it chose. */
 static const char *const fused_types[] = {"LLMMLP", "QKVProjection", "PagedAttention",
                                           "RoPE",   "RMS",           "Subgraph"};
 enum { AMX_ONLY = 2, WITH_PRODUCTS = 3 };
@@ -132,7 +132,8 @@ void openvino_describe(const openvino_session *session, text *impl, text *fusion
         for (size_t i = 0; i < COUNT_OF(fused_types); i++) {
             if (starts(node->type, fused_types[i])) {
                 text_items_once(fusions, ", ", fused_types[i]);
-                const label name = label_of("%s%s", fused_types[i], i < AMX_ONLY ? ":amx" : "");
+                const label name =
+                    label_of("%s%s", fused_types[i], i < AMX_ONLY ? ":amx" : ":auto");
                 text_items_once(impl, " + ", i < WITH_PRODUCTS ? name.text : "");
             }
         }

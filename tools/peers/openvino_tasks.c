@@ -1,9 +1,11 @@
 #include "tools/peers/openvino_tasks.h"
 
+#include "llm_tasks/ssm.h"
+
 #include <immintrin.h>
 
 const char *openvino_lacks(const llm_problem *problem) {
-    if (problem->model && problem->model->ssm.inner) {
+    if (llm_is_ssm(problem)) {
         return "there is no OpenVINO graph for Mamba's tasks";
     }
     if (problem->model && llm_window(problem)) {

@@ -8,11 +8,20 @@
 #define DECLARE(...) __VA_ARGS__;
 #include "tools/cli/tables/peers.def"
 
+/* A build that has this provider knows its name already. */
+static const llm_provider *ukernel_lacking(fault *why) {
+    fault_set(why, "--provider: this build's oneDNN has no ukernel API; name onednn-ukernel to "
+                   "tools/run with ONEDNN_ROOT unset, or see docs/peers.md");
+    return NULL;
+}
+
 static const struct {
     const char *name;
     const llm_provider *(*load)(fault *why);
 } peers[] = {
     {"openvino", openvino_load},
+    {"libxsmm", libxsmm_load},
+    {"onednn-ukernel", ukernel_lacking},
 };
 
 learning peer_learn(const char *word, size_t *index, fault *why) {

@@ -7,6 +7,7 @@
 /* Each loads its library, once and before any thread is pinned. NULL, with the cause, if it can't.
  */
 const llm_provider *openvino_load(fault *why);
+const llm_provider *libxsmm_load(fault *why);
 
 /* Puts the cause in the case's note, and returns `status`. */
 PRINTF_LIKE(3)
