@@ -18,6 +18,12 @@ target_link_libraries(selftest_onednn PRIVATE deps::dnnl OpenMP::OpenMP_C)
 add_custom_target(emulated_programs)
 add_dependencies(emulated_programs amx-mfu amx_tests)
 
+add_library(three_cpus MODULE three_cpus.c)
+target_compile_definitions(three_cpus PRIVATE _GNU_SOURCE)
+set_target_properties(three_cpus PROPERTIES
+    PREFIX "" LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests")
+amx_mfu_warnings(three_cpus)
+
 # The guest's init. tools/emulate builds its own copy; this one is for the warnings and the linter.
 add_library(emulator_relay OBJECT "${PROJECT_SOURCE_DIR}/tools/emulator/relay.c")
 amx_mfu_warnings(emulator_relay)

@@ -27,6 +27,7 @@ class Step:
     judge: Judge
     status: int = 0
     files: tuple[str, ...] = ()  # that it loads
+    variables: tuple[str, ...] = ()  # NAME=VALUE
 
     @property
     def label(self) -> str:
@@ -48,7 +49,8 @@ def _faults(step: Step, status: int, output: str) -> list[str]:
 
 def boot(steps: list[Step]) -> Iterator[Outcome]:
     """Yield an outcome for every step, even if the guest dies. The steps share one CPU."""
-    script = "\n".join(f"{shlex.join(s.command)} 2>&1; printf '\\n{MARK}%d\\n' $?" for s in steps)
+    calls = [shlex.join(["env", *step.variables, *step.command]) for step in steps]
+    script = "\n".join(f"{call} 2>&1; printf '\\n{MARK}%d\\n' $?" for call in calls)
     command = [str(ROOT / "tools/emulate"), "--cpu", steps[0].cpu]
     command += ["--timeout", str(TIMEOUT_SECONDS)]
     # On one CPU, a thread that spins at a barrier only delays the one that it waits for.
