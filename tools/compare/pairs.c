@@ -11,10 +11,9 @@
 #define SETUP_FIELDS "provider", "label", "params", "threads", "isa", "machine", "source"
 
 const char *const case_fields[] = {PROBLEM_FIELDS, SETUP_FIELDS, NULL};
-static const char *const setup_fields[] = {SETUP_FIELDS};
 enum {
     FIELD_COUNT = COUNT_OF(case_fields) - 1,
-    FIRST_SETUP = FIELD_COUNT - COUNT_OF(setup_fields)
+    FIRST_SETUP = COUNT_OF(((const char *[]){PROBLEM_FIELDS}))
 };
 
 static bool is_result(record *item) { return record_is(item, "type", "result"); }
