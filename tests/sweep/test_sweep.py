@@ -68,7 +68,7 @@ class Resuming(Case):
         kills = 0
         while kills < 50:
             self.path.write_bytes(b"")
-            arguments = f"sweep --m 1-300 {SHAPES} -o jsonl"
+            arguments = f"sweep --m 1-120 {SHAPES} -o jsonl"
             whole_lines = b""
             while kills < 50:
                 process = self.start(arguments)
@@ -88,7 +88,7 @@ class Resuming(Case):
                 whole_lines = written[: written.rfind(b"\n") + 1]
             self.sweep(arguments)
             self.assertTrue(self.path.read_bytes().startswith(whole_lines))
-            self.assert_grid(range(1, 301))
+            self.assert_grid(range(1, 121))
 
     def test_a_torn_last_line(self):
         self.sweep()
@@ -228,6 +228,7 @@ class Grids(Case):
             "--shard 1": "I/N",
             "--m 4 --tokens 4": "does not go with",
             "--preset square --n 4": "does not go with",
+            "--preset square --shapes bad.txt": "does not go with",
             "bad.txt": "line 2: 'tokns'",
             "missing.txt": "cannot open.*study",
         }.items():

@@ -70,6 +70,7 @@ static void verify(const llm_reference *reference, const entrant *entry, outcome
 static bool has_twin(const runner *run, const rival *who) {
     const amx_kernel_info *variant = who->kernel ? amx_kernel_find(who->kernel) : NULL;
     return run->against_model && who->provider == &llm_native_provider &&
+           (variant || !who->kernel) &&
            (variant ? variant->isa : amx_engine_isa(run->engine)) == AMX_ISA_AMX;
 }
 

@@ -34,7 +34,7 @@ static int by_id(const void *left, const void *right) {
 static text settings_of(const request *asked) {
     const flag_set others = FLAGS_OF_SWEEP | FLAGS_OF_OUTPUT | FLAGS_OF_ISOLATION |
                             FLAG_BIT(FLAG_FULL) | FLAG_BIT(FLAG_CPUS) | FLAG_BIT(FLAG_ISA) |
-                            FLAG_BIT(FLAG_TIME);
+                            FLAG_BIT(FLAG_TIME) | FLAG_BIT(FLAG_SHAPES);
     text words = {0};
     for (flag which = 0; which < FLAG_COUNT; which++) {
         const flag_info *info = flag_info_of(which);

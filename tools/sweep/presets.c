@@ -127,6 +127,7 @@ static bool square(session *now, grid *all, fault *why) {
     return ok;
 }
 
+#define FLAGS_OF_SHAPES_BUT_M (FLAGS_OF_SHAPES & ~FLAG_BIT(FLAG_M))
 #define FLAGS_OF_CHAIN_ALONE (FLAGS_OF_TASKS | FLAG_BIT(FLAG_FULL))
 
 static const struct {
@@ -137,8 +138,8 @@ static const struct {
 } presets[] = {
     {"study", study, NULL, FLAGS_OF_SHAPES},
     {"models", models, name_shape,
-     (FLAGS_OF_CHAIN_ALONE & ~FLAG_BIT(FLAG_MODEL)) | FLAG_RANGE(FLAG_N, FLAG_K)},
-    {"square", square, NULL, FLAGS_OF_CHAIN_ALONE | FLAG_RANGE(FLAG_N, FLAG_K)},
+     (FLAGS_OF_CHAIN_ALONE & ~FLAG_BIT(FLAG_MODEL)) | FLAGS_OF_SHAPES_BUT_M},
+    {"square", square, NULL, FLAGS_OF_CHAIN_ALONE | FLAGS_OF_SHAPES_BUT_M},
 };
 
 const char *sweep_preset_at(size_t index) {
@@ -152,8 +153,9 @@ bool sweep_jobs(session *now, grid *all, fault *why) {
         return request_excludes(asked, FLAG_PRESET, presets[chosen].excluded, why) &&
                presets[chosen].jobs(now, all, why);
     }
-    for (flag size = FLAG_M; size <= FLAG_K; size++) {
-        if (!request_excludes(asked, size, FLAGS_OF_CHAIN_ALONE, why)) {
+    for (flag size = 0; size < FLAG_COUNT; size++) {
+        if ((FLAGS_OF_SHAPES & FLAG_BIT(size)) &&
+            !request_excludes(asked, size, FLAGS_OF_CHAIN_ALONE, why)) {
             return false;
         }
     }
