@@ -178,8 +178,8 @@ static amx_status build(amx_matmul *plan) {
     }
     AMX_TRY(amx_check_extent("the input", plan->m, like->k, 0));
     AMX_TRY(amx_check_extent("the output", plan->m, like->panels * PANEL_WIDTH, 0));
-    AMX_TRY(choose_compute(plan));
     look_up_tuning(plan);
+    AMX_TRY(choose_compute(plan));
     plan->choice = amx_choose_kernel(plan->engine, plan->compute, like->format, plan->m);
     plan->choice = amx_use_proposals(plan->engine, plan->compute, plan->choice);
     choose_blocking(plan);
