@@ -62,7 +62,8 @@ static amx_status add_mlp(native_case *c, const amx_bf16 *input) {
     for (size_t i = 0; i < 3 && packed[i] != NULL; i++) {
         native_note_weights(c, packed[i]);
     }
-    c->mlp_weights = (amx_mlp_weights){packed[0], packed[1], c->data->activation, packed[2]};
+    c->mlp_weights = (amx_mlp_weights){
+        .up = packed[0], .down = packed[1], .activation = c->data->activation, .gate = packed[2]};
     NATIVE_TRY(amx_mlp_create(c->engine, &c->mlp_weights, rows_of(c), &c->mlp));
     const amx_matmul *plans[] = {amx_mlp_up(c->mlp), amx_mlp_down(c->mlp)};
     for (size_t i = 0; i < 2; i++) {

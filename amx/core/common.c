@@ -31,6 +31,15 @@ const char *amx_type_name(amx_type type) {
     return (size_t)type < COUNT_OF(types) ? types[type].name : "unknown";
 }
 
+amx_status amx_check_reserved(const size_t *reserved, size_t count) {
+    size_t any = 0;
+    while (count-- > 0) {
+        any |= reserved[count];
+    }
+    return any ? amx_refuse("a reserved field is set, which needs a later version of the library")
+               : AMX_OK;
+}
+
 amx_status amx_check_extent(const char *name, size_t rows, size_t columns, size_t stride) {
     if (rows == 0 || columns == 0) {
         return amx_refuse("%s: %zu by %zu is empty", name, rows, columns);

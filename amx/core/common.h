@@ -45,6 +45,10 @@ static inline size_t checked_mul(size_t a, size_t b) {
 /* No array passes the 57 bits of an address, so sizes within this can be padded with no check. */
 #define AMX_MAX_BYTES ((size_t)1 << 56)
 
+/* Refuses a public struct with a field that only a later version knows. */
+#define CHECK_RESERVED(given) amx_check_reserved((given)->reserved, COUNT_OF((given)->reserved))
+amx_status amx_check_reserved(const size_t *reserved, size_t count);
+
 /* Checks that a matrix is not empty, that its stride holds a row, and that it can be addressed. */
 amx_status amx_check_extent(const char *name, size_t rows, size_t columns, size_t stride);
 

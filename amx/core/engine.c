@@ -92,6 +92,7 @@ amx_status amx_engine_create(const amx_engine_options *options, amx_engine **eng
         return amx_refuse("there is nowhere to put the engine");
     }
     *engine = NULL;
+    AMX_TRY(CHECK_RESERVED(options));
     if (options->threads < 0 || options->threads > MAX_THREADS) {
         return amx_refuse("%d threads are not from 1 to %d", options->threads, MAX_THREADS);
     }

@@ -24,6 +24,7 @@ amx_status amx_check_plain(const amx_plain_weights *plain, amx_plain_weights *ch
     if (plain == NULL || plain->values == NULL) {
         return amx_refuse("the weights have no values");
     }
+    AMX_TRY(CHECK_RESERVED(plain));
     if ((size_t)plain->format >= FORMAT_COUNT) {
         return amx_refuse("there is no weight format %d", (int)plain->format);
     }

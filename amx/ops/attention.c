@@ -120,6 +120,7 @@ amx_status amx_attention_create(const amx_engine *engine, const amx_kv_cache *li
     if (engine == NULL || like == NULL || desc == NULL || plan == NULL) {
         return amx_refuse("attention needs an engine, a cache, its sizes and somewhere to be put");
     }
+    AMX_TRY(CHECK_RESERVED(desc));
     amx_attention *made = amx_new(sizeof *made);
     if (made == NULL) {
         return AMX_ERROR_MEMORY;
@@ -156,6 +157,7 @@ static amx_status check_queries(const amx_attention *plan, amx_attention_input *
 }
 
 static amx_status check_input(const amx_attention *plan, amx_attention_input *input) {
+    AMX_TRY(CHECK_RESERVED(input));
     if (input->queries == NULL && plan->loaded.data == NULL) {
         return amx_refuse("there are no queries, and the plan holds none");
     }
@@ -180,6 +182,7 @@ amx_status amx_attention_run(amx_attention *plan, const amx_attention_input *inp
     if (plan == NULL || input == NULL || output == NULL) {
         return amx_refuse("attention needs a plan, an input and an output");
     }
+    AMX_TRY(CHECK_RESERVED(output));
     amx_attention_call call = {.plan = plan, .input = *input, .output = *output};
     AMX_TRY(check_input(plan, &call.input));
     AMX_TRY(amx_resolve_output(output, query_rows(plan), query_width(plan), &call.to));

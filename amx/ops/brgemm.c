@@ -10,6 +10,7 @@ static amx_status lay_out(const amx_brgemm *gemm, amx_brgemm_call *call) {
     if (gemm == NULL || gemm->engine == NULL) {
         return amx_refuse("a BRGEMM needs an engine");
     }
+    AMX_TRY(CHECK_RESERVED(gemm));
     if (gemm->type != AMX_BF16 && !amx_is_byte(gemm->type)) {
         return amx_refuse("a BRGEMM cannot multiply %s", amx_type_name(gemm->type));
     }

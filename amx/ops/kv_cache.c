@@ -11,6 +11,7 @@ amx_status amx_kv_cache_create(const amx_engine *engine, const amx_kv_shape *sha
         return amx_refuse("a cache needs an engine, a shape and somewhere to be put");
     }
     *cache = NULL;
+    AMX_TRY(CHECK_RESERVED(shape));
     if (shape->batch == 0 || shape->kv_heads == 0 || shape->capacity == 0) {
         return amx_refuse("a cache of %zu sequences, %zu heads and %zu tokens is empty",
                           shape->batch, shape->kv_heads, shape->capacity);

@@ -10,6 +10,7 @@
 #define MOST_FIRST_BYTES ((size_t)32 << 10)
 
 static amx_status check_input(const amx_matmul *plan, const amx_input *input) {
+    AMX_TRY(CHECK_RESERVED(input));
     if (input->data == NULL) {
         return amx_refuse("the input has no data");
     }
@@ -59,6 +60,7 @@ amx_status amx_resolve_output(const amx_output *output, size_t rows, size_t colu
 static amx_status check_heads(const amx_matmul *plan, const amx_weights *weights,
                               amx_output *output) {
     amx_rope *rope = &output->rope;
+    AMX_TRY(CHECK_RESERVED(rope));
     if (output->into != NULL || output->activation != AMX_ACTIVATION_NONE) {
         return amx_refuse("qkv weights take no activation, and write to no other plan");
     }
@@ -96,6 +98,7 @@ static amx_status check_extra(const char *name, const amx_bf16 *data, size_t *st
 static amx_status check_output(amx_matmul_call *call) {
     const amx_weights *weights = call->weights;
     amx_output *output = &call->output;
+    AMX_TRY(CHECK_RESERVED(output));
     AMX_TRY(amx_check_activation(output->activation));
     if (weights->arrangement == ARRANGED_QKV) {
         AMX_TRY(check_heads(call->plan, weights, output));

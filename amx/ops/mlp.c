@@ -40,6 +40,7 @@ amx_status amx_mlp_create(const amx_engine *engine, const amx_mlp_weights *like,
     if (engine == NULL || like == NULL || like->up == NULL || like->down == NULL || plan == NULL) {
         return amx_refuse("an MLP needs an engine, both its weights and somewhere to be put");
     }
+    AMX_TRY(CHECK_RESERVED(like));
     amx_mlp *made = amx_new(sizeof *made);
     if (made == NULL) {
         return AMX_ERROR_MEMORY;
@@ -99,6 +100,7 @@ amx_status amx_mlp_run(amx_mlp *plan, const amx_input *input, const amx_mlp_weig
         (weights->gate == NULL) != (plan->up_rows.data == NULL)) {
         return amx_refuse("an MLP needs a plan, and weights like those that it was made for");
     }
+    AMX_TRY(CHECK_RESERVED(weights));
     mlp_call call = {plan, input, weights, output, AMX_OK};
     if (team != NULL || !amx_param_on(plan->engine, PARAM_fuse_region)) {
         return run_steps(&call, team);

@@ -40,6 +40,7 @@ amx_status amx_check_like(const char *name, const amx_matrix *matrix, const amx_
 }
 
 amx_status amx_check_norm(const amx_norm *norm) {
+    AMX_TRY(CHECK_RESERVED(norm));
     if ((unsigned)norm->kind > AMX_NORM_LAYER) {
         return amx_refuse("there is no norm %d", (int)norm->kind);
     }
@@ -105,6 +106,7 @@ amx_status amx_rows_rope(const amx_engine *engine, const amx_matrix *in, const a
     if (rope == NULL || rope->cos == NULL || rope->sin == NULL) {
         return amx_refuse("RoPE needs its tables");
     }
+    AMX_TRY(CHECK_RESERVED(rope));
     if (rope->head_dim == 0 || rope->head_dim % 2 != 0 || in->columns % rope->head_dim != 0) {
         return amx_refuse("%zu columns are not whole heads of an even size, %zu", in->columns,
                           rope->head_dim);

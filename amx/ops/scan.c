@@ -36,14 +36,8 @@ bool amx_scan_variant_find(const char *name, amx_scan_variant *variant) {
     return false;
 }
 
-static amx_status check_reserved(const size_t reserved[4]) {
-    return reserved[0] | reserved[1] | reserved[2] | reserved[3]
-               ? amx_refuse("a reserved field is set, which needs a later version of the library")
-               : AMX_OK;
-}
-
 static amx_status check_desc(const amx_engine *engine, const amx_scan_desc *desc) {
-    AMX_TRY(check_reserved(desc->reserved));
+    AMX_TRY(CHECK_RESERVED(desc));
     if (amx_scan_variant_name(desc->variant) == NULL) {
         return amx_refuse("there is no scan variant %d", (int)desc->variant);
     }
@@ -102,7 +96,7 @@ static amx_status check_operands(const amx_scan_desc *desc, const amx_scan_opera
     const amx_matrix channels = {.rows = desc->batch * desc->tokens, .columns = desc->channels};
     const amx_matrix states = {.rows = channels.rows, .columns = desc->state};
     *checked = *given;
-    AMX_TRY(check_reserved(given->reserved));
+    AMX_TRY(CHECK_RESERVED(given));
     AMX_TRY(amx_check_like("u", &given->u, &channels, &checked->u));
     AMX_TRY(amx_check_like("delta", &given->delta, &channels, &checked->delta));
     AMX_TRY(amx_check_like("B", &given->b, &states, &checked->b));
@@ -135,7 +129,7 @@ amx_status amx_rows_convolve(const amx_engine *engine, const amx_matrix *in, con
         return amx_refuse("a convolution needs an engine and its weights");
     }
     amx_conv_call call = {.conv = *conv};
-    AMX_TRY(check_reserved(conv->reserved));
+    AMX_TRY(CHECK_RESERVED(conv));
     AMX_TRY(amx_check_activation(conv->activation));
     AMX_TRY(amx_check_matrix("the input", in, &call.in));
     AMX_TRY(amx_check_like("the output", out, in, &call.out));

@@ -18,6 +18,8 @@ foreach(source IN LISTS sources)
 endforeach()
 # It looks inside the library's plans.
 target_include_directories(amx_few_rows PRIVATE "${PROJECT_SOURCE_DIR}/amx")
+target_link_options(amx_allocation PRIVATE
+    LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=aligned_alloc,--wrap=free)
 
 add_test(NAME amx_mxfp4_table COMMAND bash "${CMAKE_CURRENT_SOURCE_DIR}/check_mxfp4_table.sh")
 set_tests_properties(amx_mxfp4_table PROPERTIES LABELS amx SKIP_RETURN_CODE 77)

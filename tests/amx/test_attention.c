@@ -87,7 +87,9 @@ PROPERTY(cache_round_trip, cache_keeps_tokens, 24, 2, .defaults_only = true)
 static size_t scratch_bytes(const amx_engine *engine, size_t tokens, size_t capacity) {
     amx_kv_cache *cache = NULL;
     amx_attention *plan = NULL;
-    require_ok(amx_kv_cache_create(engine, &(amx_kv_shape){1, 1, 16, capacity}, &cache));
+    require_ok(amx_kv_cache_create(
+        engine, &(amx_kv_shape){.batch = 1, .kv_heads = 1, .head_dim = 16, .capacity = capacity},
+        &cache));
     const size_t before = guard_record.live_bytes;
     require_ok(amx_attention_create(
         engine, cache, &(amx_attention_desc){.heads = 4, .tokens = tokens, .causal = true}, &plan));

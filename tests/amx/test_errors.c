@@ -36,8 +36,11 @@ static int set_up(void **state) {
     out = dense(AMX_BF16, M, N);
     plain = (amx_plain_weights){.n = N, .k = K, .values = dense(AMX_BF16, N, K).data};
     weights = pack(engine, &plain);
-    require_ok(
-        amx_kv_cache_create(engine, &(amx_kv_shape){1, N / HEAD_DIM, HEAD_DIM, CAPACITY}, &cache));
+    require_ok(amx_kv_cache_create(
+        engine,
+        &(amx_kv_shape){
+            .batch = 1, .kv_heads = N / HEAD_DIM, .head_dim = HEAD_DIM, .capacity = CAPACITY},
+        &cache));
     return 0;
 }
 
@@ -186,7 +189,10 @@ TEST(qkv_runs) {
     require_ok(amx_weights_pack_qkv(engine, &plain, &plain, &plain, HEAD_DIM, &qkv));
     amx_matmul *plan = plan_matmul(engine, qkv, M, AMX_BF16);
     amx_kv_cache *other = NULL;
-    require_ok(amx_kv_cache_create(engine, &(amx_kv_shape){1, 1, HEAD_DIM, CAPACITY}, &other));
+    require_ok(amx_kv_cache_create(
+        engine,
+        &(amx_kv_shape){.batch = 1, .kv_heads = 1, .head_dim = HEAD_DIM, .capacity = CAPACITY},
+        &other));
     const float *table = dense(AMX_F32, CAPACITY, HEAD_DIM / 2).data;
     amx_output output = {
         .data = out.data, .rope = {table, table, HEAD_DIM, CAPACITY - M, M}, .cache = cache};
@@ -206,7 +212,7 @@ TEST(qkv_runs) {
 
 TEST(caches) {
     amx_kv_cache *made = NULL;
-    amx_kv_shape shape = {1, 2, HEAD_DIM, CAPACITY};
+    amx_kv_shape shape = {.batch = 1, .kv_heads = 2, .head_dim = HEAD_DIM, .capacity = CAPACITY};
 #define CREATE amx_kv_cache_create(engine, &shape, &made)
     WITH(shape, batch = 0, CREATE, ARGUMENT);
     WITH(shape, kv_heads = 0, CREATE, ARGUMENT);
@@ -238,7 +244,10 @@ TEST(attention) {
     require_ok(PLAN);
 
     amx_kv_cache *other = NULL;
-    require_ok(amx_kv_cache_create(engine, &(amx_kv_shape){1, 1, HEAD_DIM, CAPACITY}, &other));
+    require_ok(amx_kv_cache_create(
+        engine,
+        &(amx_kv_shape){.batch = 1, .kv_heads = 1, .head_dim = HEAD_DIM, .capacity = CAPACITY},
+        &other));
     amx_attention_input input = {.queries = in.data, .position = CAPACITY - M, .cache = cache};
     amx_output output = {.data = out.data};
 #define ATTEND amx_attention_run(plan, &input, &output, NULL)
@@ -268,7 +277,7 @@ TEST(rows) {
     WITH(out, type = AMX_U8, CONVERT, ARGUMENT); /* with nowhere for the scales */
 
     const float *table = dense(AMX_F32, M, HEAD_DIM).data;
-    amx_rope rope = {table, table, HEAD_DIM, 0, M};
+    amx_rope rope = {.cos = table, .sin = table, .head_dim = HEAD_DIM, .position = 0, .tokens = M};
 #define ROTATE amx_rows_rope(engine, &in, &rope, &out, NULL)
     require_ok(ROTATE);
     WITH(rope, head_dim = 0, ROTATE, ARGUMENT);
@@ -286,7 +295,7 @@ TEST(rows) {
 }
 
 TEST(brgemm) {
-    amx_brgemm gemm = {engine, AMX_BF16, M, N, K};
+    amx_brgemm gemm = {.engine = engine, .type = AMX_BF16, .m = M, .n = N, .k = K};
     size_t a_bytes = 0, b_bytes = 0;
 #define SIZES amx_brgemm_sizes(&gemm, &a_bytes, &b_bytes)
     WITH(gemm, engine = NULL, SIZES, ARGUMENT);
@@ -309,14 +318,67 @@ TEST(brgemm) {
     REFUSED(amx_brgemm_run(&gemm, &(amx_brgemm_pair){a, b}, 1, c, N - 1, false));
 }
 
+/* A program built against later headers is told so, and is not half obeyed. */
+TEST(fields_of_a_later_version) {
+    amx_engine_options options = {0};
+    WITH(options, reserved[7] = 1, amx_engine_create(&options, &(amx_engine *){NULL}), ARGUMENT);
+    require(strstr(amx_last_error(), "later version"));
+    WITH(plain, reserved[3] = 1, amx_weights_pack(engine, &plain, &(amx_weights *){NULL}),
+         ARGUMENT);
+    amx_kv_shape shape = {.batch = 1, .kv_heads = 1, .head_dim = HEAD_DIM, .capacity = CAPACITY};
+    WITH(shape, reserved[0] = 1, amx_kv_cache_create(engine, &shape, &(amx_kv_cache *){NULL}),
+         ARGUMENT);
+    amx_brgemm gemm = {.engine = engine, .m = M, .n = N, .k = K};
+    WITH(gemm, reserved[0] = 1, amx_brgemm_sizes(&gemm, &(size_t){0}, &(size_t){0}), ARGUMENT);
+    const float *table = dense(AMX_F32, M, HEAD_DIM).data;
+    amx_rope rope = {.cos = table, .sin = table, .head_dim = HEAD_DIM};
+    require_ok(amx_rows_rope(engine, &in, &rope, &out, NULL));
+    WITH(rope, reserved[1] = 1, amx_rows_rope(engine, &in, &rope, &out, NULL), ARGUMENT);
+
+    amx_input input = {.data = in.data};
+    amx_output output = {.data = out.data};
+    amx_matmul *matmul = plan_matmul(engine, weights, M, AMX_BF16);
+#define MULTIPLY amx_matmul_run(matmul, &input, weights, &output, NULL)
+    require_ok(MULTIPLY);
+    WITH(input, reserved[0] = 1, MULTIPLY, ARGUMENT);
+    WITH(input, norm.reserved[0] = 1, MULTIPLY, ARGUMENT);
+    WITH(output, reserved[0] = 1, MULTIPLY, ARGUMENT);
+    amx_matmul_destroy(matmul);
+
+    amx_mlp *mlp;
+    amx_mlp_weights both = {.up = weights, .down = weights};
+    WITH(both, reserved[0] = 1, amx_mlp_create(engine, &both, M, &mlp), ARGUMENT);
+    require_ok(amx_mlp_create(engine, &both, M, &mlp));
+    WITH(both, reserved[0] = 1, amx_mlp_run(mlp, &input, &both, &output, NULL), ARGUMENT);
+    amx_mlp_destroy(mlp);
+
+    amx_attention *plan;
+    amx_attention_desc desc = {.heads = N / HEAD_DIM, .tokens = M};
+    amx_attention_input queries = {.queries = in.data, .cache = cache};
+    WITH(desc, reserved[0] = 1, amx_attention_create(engine, cache, &desc, &plan), ARGUMENT);
+    require_ok(amx_attention_create(engine, cache, &desc, &plan));
+    require_ok(amx_attention_run(plan, &queries, &output, NULL));
+    WITH(queries, reserved[0] = 1, amx_attention_run(plan, &queries, &output, NULL), ARGUMENT);
+    WITH(output, reserved[0] = 1, amx_attention_run(plan, &queries, &output, NULL), ARGUMENT);
+    amx_attention_destroy(plan);
+}
+
 #define ERROR_TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        ERROR_TEST(engine_options), ERROR_TEST(plain_weights), ERROR_TEST(f32_weights_on_tiles),
-        ERROR_TEST(joined_weights), ERROR_TEST(matmul_plans),  ERROR_TEST(matmul_runs),
-        ERROR_TEST(qkv_runs),       ERROR_TEST(caches),        ERROR_TEST(attention),
-        ERROR_TEST(rows),           ERROR_TEST(brgemm),
+        ERROR_TEST(engine_options),
+        ERROR_TEST(plain_weights),
+        ERROR_TEST(f32_weights_on_tiles),
+        ERROR_TEST(joined_weights),
+        ERROR_TEST(matmul_plans),
+        ERROR_TEST(matmul_runs),
+        ERROR_TEST(qkv_runs),
+        ERROR_TEST(caches),
+        ERROR_TEST(attention),
+        ERROR_TEST(rows),
+        ERROR_TEST(brgemm),
+        ERROR_TEST(fields_of_a_later_version),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

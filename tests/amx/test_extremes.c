@@ -136,7 +136,10 @@ static void tiny_stays_tiny_and_huge_overflows(const test_case *test) {
 
 static void a_norm_that_overflows_gives_its_bias(const test_case *test) {
     const amx_matrix x = positive(AMX_F32, 2, 40), out = matrix_new(AMX_F32, 2, 40);
-    const amx_norm norm = {AMX_NORM_RMS, random_floats(40, 1, 0), random_floats(40, 3, 0), 1e-5F};
+    const amx_norm norm = {.kind = AMX_NORM_RMS,
+                           .weight = random_floats(40, 1, 0),
+                           .bias = random_floats(40, 3, 0),
+                           .epsilon = 1e-5F};
     scale(&x, 70);
     require_ok(amx_rows_convert(test->engine, &x, &norm, &out, NULL, NULL));
     require_all("output", &out, 3);
@@ -165,7 +168,9 @@ static void attention_survives_large_scores(const test_case *test) {
     scale(&stored, exponent);
     matrix_set(&queries, 0, 3, NAN);
     amx_kv_cache *cache;
-    require_ok(amx_kv_cache_create(test->engine, &(amx_kv_shape){1, 1, size, keys}, &cache));
+    require_ok(amx_kv_cache_create(
+        test->engine,
+        &(amx_kv_shape){.batch = 1, .kv_heads = 1, .head_dim = size, .capacity = keys}, &cache));
     require_ok(amx_kv_cache_write(cache, AMX_KEYS, 0, &stored, NULL));
     matrix_fill(&stored, 1);
     require_ok(amx_kv_cache_write(cache, AMX_VALUES, 0, &stored, NULL));

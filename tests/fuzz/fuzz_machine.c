@@ -42,12 +42,19 @@ static void run_briefly(const timing_machine *machine) {
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    static const char *const fields[][2] = {{"name", "\"x\""},        {"cores", "4"},
+                                            {"l2_kib", "64"},         {"l3_mib", "8"},
+                                            {"l3_latency_ns", "30"},  {"l3_core_gbs", "30"},
+                                            {"l3_socket_gbs", "90"},  {"memory_latency_ns", "99"},
+                                            {"memory_core_gbs", "9"}, {"memory_socket_gbs", "30"}};
     text json = {0};
-    text_add(&json,
-             "{\"name\":\"x\",\"cores\":4,\"clock_ghz\":2,\"l2_kib\":64,\"l3_mib\":8,"
-             "\"l3_latency_ns\":30,\"l3_core_gbs\":30,\"l3_socket_gbs\":90,"
-             "\"memory_latency_ns\":99,\"memory_core_gbs\":9,\"memory_socket_gbs\":30%.*s}",
-             (int)size, (const char *)data);
+    text_add(&json, "{\"clock_ghz\":2%.*s", (int)size, (const char *)data);
+    for (size_t i = 0; i < COUNT_OF(fields); i++) {
+        if (!strstr(json.data, fields[i][0])) { /* a key may stand only once */
+            text_add(&json, ",\"%s\":%s", fields[i][0], fields[i][1]);
+        }
+    }
+    text_add(&json, "}");
     timing_machine machine;
     timing_fault why = {""};
     if (timing_machine_parse(json.data, json.length, &machine, &why)) {

@@ -89,6 +89,12 @@ class OneDnn(unittest.TestCase):
             log, _ = imported(matmul(sizes))
             self.assertEqual((log["gemm_flops"], log["unsized_lines"]), (flops, not flops), sizes)
 
+    def test_a_decimal_comma_is_read_and_a_missing_field_is_flagged(self) -> None:
+        log, _ = imported(HEAD + matmul(ms="1,25"))
+        self.assertEqual((log["total_ms"], log["gemm_flops"]), (1.25, 2 * 64 * 128 * 256))
+        log, _ = imported(HEAD + REORDER + matmul(sizes=""))
+        self.assertEqual((log["gemm_flops"], log["unsized_lines"] + log["damaged_lines"]), (0, 1))
+
     def test_each_matmul_off_amx_is_warned_of(self) -> None:
         lines = HEAD + matmul() + matmul(ms="2", impl="ref:any") + matmul(ms="1", impl="brg:avx2")
         _, rows = imported(lines)

@@ -7,7 +7,10 @@ enum { UNITS = sizeof units / sizeof *units };
 
 static size_t attention_scratch(amx_isa unit, int threads, size_t tokens, size_t context) {
     const llm_model *model = llm_model_find("llama-3.2-1b");
-    const amx_kv_shape shape = {1, model->kv_heads, model->head_dim, context + tokens};
+    const amx_kv_shape shape = {.batch = 1,
+                                .kv_heads = model->kv_heads,
+                                .head_dim = model->head_dim,
+                                .capacity = context + tokens};
     const amx_attention_desc desc = {.heads = model->heads, .tokens = tokens, .causal = true};
     memory_ledger ledger = {0};
     const amx_engine_options options = {

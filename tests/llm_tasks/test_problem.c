@@ -40,6 +40,35 @@ static void attention_counts_unmasked_pairs(void **state) {
     assert_int_equal(llm_sdpa_block_keys(&problem, 128), 5 + 130);
 }
 
+static void the_stated_head_size_and_the_gate_count(void **state) {
+    (void)state;
+    const llm_model qwen3 = {.layers = 1,
+                             .hidden = 2560,
+                             .heads = 32,
+                             .kv_heads = 8,
+                             .head_dim = 128,
+                             .intermediate = 9728,
+                             .gated = true};
+    llm_problem problem = make_problem("tiny", LLM_PROJ_Q, "bf16", 1, 0, 1);
+    problem.model = &qwen3;
+    assert_int_equal(llm_count(&problem, LLM_TASK).flops, 2 * 2560 * 4096);
+    problem.task = LLM_MLP;
+    assert_int_equal(llm_count(&problem, LLM_TASK).flops, 3 * 2 * 2560 * 9728);
+}
+
+static void latent_attention_counts_each_product_at_its_own_size(void **state) {
+    (void)state;
+    const llm_model deepseek = {.layers = 1,
+                                .hidden = 2048,
+                                .heads = 16,
+                                .kv_heads = 16,
+                                .head_dim = 192,
+                                .latent = {.kv_rank = 512, .rope_dim = 64, .value_dim = 128}};
+    llm_problem problem = make_problem("tiny", LLM_SDPA, "bf16", 4, 0, 1);
+    problem.model = &deepseek;
+    assert_int_equal(llm_count(&problem, LLM_TASK).flops, 2 * 16 * (192 + 128) * (1 + 2 + 3 + 4));
+}
+
 static void a_block_is_its_tasks(void **state) {
     (void)state;
     llm_work sum = {0}, block = count(LLM_BLOCK, "a8w8", LLM_OP);
@@ -103,6 +132,8 @@ int main(void) {
         cmocka_unit_test(names_are_found),
         cmocka_unit_test(flops_are_the_same_at_every_layer),
         cmocka_unit_test(attention_counts_unmasked_pairs),
+        cmocka_unit_test(the_stated_head_size_and_the_gate_count),
+        cmocka_unit_test(latent_attention_counts_each_product_at_its_own_size),
         cmocka_unit_test(a_block_is_its_tasks),
         cmocka_unit_test(bytes_follow_the_stored_format),
         cmocka_unit_test(counts_are_64_bit),

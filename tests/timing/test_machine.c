@@ -41,7 +41,8 @@ TEST(built_in_machines_equal_their_files) {
 }
 
 TEST(a_file_overrides_the_usual_values_and_is_written_back) {
-    const timing_machine machine = parsed(WITH(", \"l2_kib\": 3072, \"description\": \"a/\\\"\""));
+    const timing_machine machine =
+        parsed(WITH(", \"l2_kib\": 3072, \"description\": \"a/\\\":{\""));
     assert_close(machine.l2_kib, 3072);
     assert_close(machine.l3_mib, 22.5);
     assert_close(machine.l1_kib, 48);
@@ -57,6 +58,7 @@ TEST(files_read_alike_however_they_were_saved) {
         "\xef\xbb\xbf" WITH(""),
         "\r\n\t" WITH("\r\n") "\r\n\r\n",
         WITH(","),
+        WITH(" /* \"cores\": 4 */ // 'cores': {\n"),
         "// mine\n" WITH(" /* GHz */") "\n// the end",
         "{\"clock_ghz\": 25e-1, " PART "}",
     };
@@ -76,6 +78,9 @@ TEST(a_bad_file_is_refused_with_its_cause) {
         {"{" PART "}", "\"clock_ghz\" is missing"},
         {"{" PART ",\n\"clock_ghz\": 2,5}", "line 2: not JSON"},
         {WITH("") "\n{}", "line 2: more follows"},
+        {WITH(",\n\"cores\": 4"), "line 2: \"cores\" is given twice"},
+        {WITH(", 'c\\u006fres' /* \" */ : 8"), "\"cores\" is given twice"},
+        {WITH(", \"l2_kib\": {\"a\": 1}, \"l2_kib\": 64"), "\"l2_kib\" is given twice"},
         {WITH(", \"l2_kb\": 1"), "no parameter is called \"l2_kb\""},
         {WITH(", \"l2\\nkib\": 1"), "no parameter"},
         {WITH(", \"l2_kib\": \"2048\""), "must be a number"},

@@ -14,7 +14,7 @@ target_link_libraries(amx-mfu-faulty PRIVATE amx_mfu_tools)
 
 find_package(Python3 3.9 COMPONENTS Interpreter)
 if(Python3_FOUND)
-    foreach(name command_results command_input command_profiling command_explain targets)
+    foreach(name command_results command_input command_profiling command_explain command_limits targets)
         add_test(NAME tools_${name}
                  COMMAND Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/test_${name}.py")
         set_tests_properties(tools_${name} PROPERTIES LABELS tools TIMEOUT 600 ENVIRONMENT

@@ -1,5 +1,6 @@
 /* The runner, with the native provider's results on a simulated clock. */
 #include "tests/tools/check.h"
+#include "tools/measure/contest.h"
 #include "tools/measure/runner.h"
 
 #include <stdlib.h>
@@ -124,6 +125,12 @@ TEST(only_the_calls_are_timed_and_all_cases_share_a_peak) {
     }
 }
 
+TEST(a_missed_amx_is_flagged) {
+    assert_true(contest_misses_amx(AMX_ISA_AMX, "brg_matmul:avx10_1_512"));
+    assert_false(contest_misses_amx(AMX_ISA_AMX, "brg_matmul:avx10_1_512_amx"));
+    assert_false(contest_misses_amx(AMX_ISA_AVX512, "brg_matmul:avx10_1_512"));
+}
+
 TEST(a_wrong_case_has_no_time_and_spoils_no_other) {
     run_tasks(RUN_REHEARSED, INFINITY, (llm_task[]){LLM_PROJ_K}, 1);
     assert_close(seen.results[0].seconds.median, LLM_PROJ_K + 1);
@@ -187,6 +194,7 @@ static int tear_down(void **unused) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(only_the_calls_are_timed_and_all_cases_share_a_peak),
+        cmocka_unit_test(a_missed_amx_is_flagged),
         cmocka_unit_test(a_wrong_case_has_no_time_and_spoils_no_other),
         cmocka_unit_test(a_block_adds_up_its_tasks_and_measures_none_twice),
         cmocka_unit_test(rivals_take_turns_in_memory_that_holds_one),

@@ -1,6 +1,7 @@
 #include "tools/import/lines.h"
 
 #include <errno.h>
+#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -103,7 +104,7 @@ static encoding encoding_of(const char *at, size_t count) {
     return big || starts(at, count, "\xfe\xff") ? WIDE_BIG : NARROW;
 }
 
-static bool split_all(splitter *s, FILE *stream, fault *why) {
+static bool split_all(splitter *s, FILE *stream, size_t most, fault *why) {
     static const char *const packers[][2] = {
         {"\x1f\x8b", "zcat"}, {"\x28\xb5\x2f\xfd", "zstdcat"}, {"\3757zXZ", "xzcat"}};
     size_t count = fread(s->raw, 1, CHUNK, stream);
@@ -115,7 +116,10 @@ static bool split_all(splitter *s, FILE *stream, fault *why) {
     const encoding form = encoding_of(s->raw, count);
     const size_t mark = starts(s->raw, count, "\xef\xbb\xbf") ? 3 : form && *s->raw & 0x80 ? 2 : 0;
     memset(s->raw, 0, mark); /* which becomes margin */
-    for (; count; count = fread(s->raw, 1, CHUNK, stream)) {
+    for (size_t total = 0; count; count = fread(s->raw, 1, CHUNK, stream)) {
+        if ((total += count) > most) {
+            return refuse(why, "it is larger than %s", label_bytes((double)most).text);
+        }
         split(s, s->raw, narrow(s->raw, count, form));
     }
     if (ferror(stream)) {
@@ -127,13 +131,19 @@ static bool split_all(splitter *s, FILE *stream, fault *why) {
 
 bool lines_read(FILE *stream, void (*take)(void *context, const line_piece *piece), void *context,
                 fault *why) {
+    return lines_read_up_to(stream, SIZE_MAX, take, context, why);
+}
+
+bool lines_read_up_to(FILE *stream, size_t most,
+                      void (*take)(void *context, const line_piece *piece), void *context,
+                      fault *why) {
     splitter *s = must(malloc(sizeof *s));
     s->take = take;
     s->context = context;
     s->line = must(malloc(LONGEST_LINE + 1));
     s->length = s->ended = 0;
     s->continued = false;
-    const bool ok = split_all(s, stream, why);
+    const bool ok = split_all(s, stream, most, why);
     free(s->line);
     free(s);
     return ok;

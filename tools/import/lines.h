@@ -19,3 +19,8 @@ typedef struct {
  * at least half of LONGEST_LINE. `why` does not name the file. */
 bool lines_read(FILE *stream, void (*take)(void *context, const line_piece *piece), void *context,
                 fault *why);
+
+/* Likewise, but it gives up once the stream has proved longer than `most` bytes. */
+bool lines_read_up_to(FILE *stream, size_t most,
+                      void (*take)(void *context, const line_piece *piece), void *context,
+                      fault *why);

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { LENGTH_BYTES = 8, MOST_DEPTH = 8 };
+enum { LENGTH_BYTES = 8, MOST_DEPTH = 8, MOST_VALUES = 500000 };
 
 /* By tensor_type. */
 static const struct {
@@ -107,6 +107,10 @@ static bool check_tiling(tensor *items, size_t count, const unsigned char *data,
 }
 
 json_object *safetensors_json(const char *json, size_t length, const char *what, fault *why) {
+    if (json_values_in(json, length) > MOST_VALUES) {
+        fault_set(why, "%s has more than %d values", what, MOST_VALUES);
+        return NULL;
+    }
     json_tokener *tokener = must(json_tokener_new_ex(MOST_DEPTH));
     json_tokener_set_flags(tokener, JSON_TOKENER_STRICT);
     json_object *root = json_tokener_parse_ex(tokener, json, (int)length);

@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum { MOST_BYTES = 64 << 20 };
+
 typedef struct {
     token_list *found;
     char word[24]; /* the start of the one being read, which may span two pieces of a line */
@@ -46,7 +48,7 @@ static void take(void *context, const line_piece *piece) {
 
 bool tokens_parse(FILE *stream, token_list *found, fault *why) {
     reader r = {.found = found, .ok = true, .why = why};
-    return lines_read(stream, take, &r, why) && r.ok &&
+    return lines_read_up_to(stream, MOST_BYTES, take, &r, why) && r.ok &&
            (found->count || refuse(why, "it holds no token ids"));
 }
 

@@ -88,6 +88,11 @@ static void compare_with_model(const llm_data *data, const llm_reference *refere
     free(info);
 }
 
+bool contest_misses_amx(amx_isa unit, const char *impl) {
+    return unit == AMX_ISA_AMX && *impl && !strcasestr(impl, "amx") && !strcasestr(impl, "tdp") &&
+           !strstr(impl, ":auto");
+}
+
 static void describe(const runner *run, const llm_data *data, const llm_case_info *info,
                      outcome *result) {
     snprintf(result->impl, sizeof result->impl, "%s", info->impl);
@@ -103,9 +108,7 @@ static void describe(const runner *run, const llm_data *data, const llm_case_inf
         result->benchdnn.isa_cap = info->benchdnn.isa_cap;
         result->benchdnn.omitted_steps = info->benchdnn.omitted_steps;
     }
-    result->missed_amx = amx_engine_isa(run->engine) == AMX_ISA_AMX && *info->impl &&
-                         !strcasestr(info->impl, "amx") && !strcasestr(info->impl, "tdp") &&
-                         !strstr(info->impl, ":auto");
+    result->missed_amx = contest_misses_amx(amx_engine_isa(run->engine), info->impl);
 }
 
 static bool fits_in_cache(const runner *run, const llm_case_info *info) {

@@ -20,3 +20,6 @@ bool contest_enter(runner *run, const llm_data *data, const llm_reference *refer
 
 /* `results` come from outcome_new, stage by stage, with all the rivals of each. */
 void contest_run(runner *run, const llm_data *data, outcome **results, size_t count);
+
+/* Whether the unit is AMX, and an implementation's name shows that it does not use it. */
+bool contest_misses_amx(amx_isa unit, const char *impl);

@@ -33,7 +33,7 @@ static size_t count_of(const char *json, size_t length, const char *marks) {
 
 static json_object *parse_object(const char *json, fault *why) {
     const size_t length = strlen(json);
-    if (count_of(json, length, ",[{") > CONFIG_MOST_VALUES) {
+    if (json_values_in(json, length) > CONFIG_MOST_VALUES) {
         fault_set(why, "more than %d values, so not a config.json", CONFIG_MOST_VALUES);
         return NULL;
     }

@@ -6,8 +6,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
-enum { MOST_LINE_BYTES = 1 << 20, MOST_RECORDS = 1000000 };
+enum { MOST_LINE_BYTES = 1 << 20, MOST_VALUES = 20000, MOST_RECORDS = 1000000 };
 
 void record_list_add(record_list *list, record *item) {
     list->items = must_grow(list->items, list->count, sizeof(record *));
@@ -40,8 +41,9 @@ typedef struct {
     record_visitor *visit;
     void *context;
     size_t records;
-    size_t line, began; /* the latest line, and the first of the record being read */
-    bool open;          /* that record has not ended */
+    size_t line, began;   /* the latest line, and the first of the record being read */
+    bool open;            /* that record has not ended */
+    size_t bytes, values; /* of its lines so far */
     json_tokener *parser;
 } reader;
 
@@ -74,6 +76,10 @@ static bool is_torn(const char *line) {
     return strncmp(line, opening, strlen(opening)) == 0 && line[length - 1] != '}';
 }
 
+static bool refuse_count(const reader *in, fault *why) {
+    return refuse(why, "%s has more than %d records", in->path, MOST_RECORDS);
+}
+
 static bool take_record(reader *in, record *item, fault *why) {
     if (record_is(item, "type", "context") && record_number(item, "schema") > RECORD_SCHEMA) {
         return refuse(why,
@@ -83,7 +89,7 @@ static bool take_record(reader *in, record *item, fault *why) {
                       record_text(item, "schema"), RECORD_SCHEMA);
     }
     if (++in->records > MOST_RECORDS) {
-        return refuse(why, "%s has more than %d records", in->path, MOST_RECORDS);
+        return refuse_count(in, why);
     }
     restore_counts(item);
     return in->visit(in->context, item, why);
@@ -119,6 +125,28 @@ static bool take_line(reader *in, const char *at, fault *why) {
     return true;
 }
 
+static bool check_size(reader *in, const char *line, size_t length, fault *why) {
+    in->bytes = (in->open ? in->bytes : 0) + length;
+    in->values = (in->open ? in->values : 0) + json_values_in(line, length);
+    return (in->bytes <= MOST_LINE_BYTES && in->values <= MOST_VALUES) ||
+           refuse(why, "%s, line %zu: a record of more than 1 MiB or %d values", in->path,
+                  in->open ? in->began : in->line, MOST_VALUES);
+}
+
+/* A million records take gigabytes, so a file that has more is found out before any is kept. */
+static bool has_too_many(FILE *file, char *line) {
+    struct stat about;
+    if (fstat(fileno(file), &about) != 0 || !S_ISREG(about.st_mode)) {
+        return false;
+    }
+    size_t count = 0;
+    while (count <= MOST_RECORDS && fgets(line, MOST_LINE_BYTES, file) && strchr(line, '\n')) {
+        count += *line == '{';
+    }
+    rewind(file);
+    return count > MOST_RECORDS;
+}
+
 static bool take_lines(reader *in, FILE *file, char *line, fault *why) {
     static const char mark[] = "\xef\xbb\xbf";
     while (fgets(line, MOST_LINE_BYTES, file)) {
@@ -131,7 +159,8 @@ static bool take_lines(reader *in, FILE *file, char *line, fault *why) {
         if (in->open && strncmp(line, opening, strlen(opening)) == 0) {
             leave_out(in);
         }
-        if (!take_line(in, line + (strncmp(line, mark, 3) == 0 ? 3 : 0), why)) {
+        if (!check_size(in, line, length, why) ||
+            !take_line(in, line + (strncmp(line, mark, 3) == 0 ? 3 : 0), why)) {
             return false;
         }
     }
@@ -155,7 +184,8 @@ bool result_file_visit(const char *path, bool quiet, record_visitor *visit, void
     }
     reader in = {path, quiet, visit, context, .parser = must(json_tokener_new())};
     char *line = must_allocate(MOST_LINE_BYTES, 1);
-    const bool ok = take_lines(&in, file, line, why);
+    const bool ok =
+        has_too_many(file, line) ? refuse_count(&in, why) : take_lines(&in, file, line, why);
     free(line);
     json_tokener_free(in.parser);
     fclose(file);

@@ -159,3 +159,11 @@ void say(const char *format, ...) {
     fputc('\n', stderr);
     va_end(arguments);
 }
+
+size_t json_values_in(const char *json, size_t length) {
+    size_t count = 0;
+    for (size_t i = 0; i < length; i++) {
+        count += json[i] == ',' || json[i] == '[' || json[i] == '{';
+    }
+    return count;
+}

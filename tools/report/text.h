@@ -28,6 +28,8 @@ void text_items_once(text *out, const char *separator, const char *items);
 void text_add_word(text *out, const char *word);
 /* Turns control codes, which could steer a terminal, into spaces. */
 void text_defuse(text *out);
+/* No fewer than the values in some JSON. json-c spends up to 800 bytes on each. */
+size_t json_values_in(const char *json, size_t length);
 const char *text_of(const text *in);
 void text_free(text *out);
 

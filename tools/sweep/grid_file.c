@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_LINES = 1000, MOST_LINE_BYTES = 65536 };
+enum { MOST_LINES = 1000, MOST_LINE_BYTES = 65536, MOST_BYTES = 64 << 20 };
 
 static const char blanks[] = " \t";
 
@@ -116,7 +116,7 @@ bool grid_file_read(FILE *stream, const char *name, flag_set allowed, flag_set o
                     word_list *out, fault *why) {
     reader in = {name, allowed, overridden, out, .ok = true, .why = why};
     fault cause;
-    if (!lines_read(stream, take_line, &in, &cause)) {
+    if (!lines_read_up_to(stream, MOST_BYTES, take_line, &in, &cause)) {
         return refuse(why, "cannot read %s: %.200s", name, cause.message);
     }
     return in.ok && (in.settings || refuse(why, "%s names no flags", name));

@@ -89,6 +89,50 @@ static size_t line_at(const char *text, size_t offset) {
     return line;
 }
 
+/* The length of the string or comment at `at`, as json-c reads them, or else 1. */
+static size_t token_length(const char *at, const char *end) {
+    const char *stop = at + 1;
+    if (*at == '"' || *at == '\'') {
+        while (stop < end && *stop != *at) {
+            stop += *stop == '\\' && stop + 1 < end ? 2 : 1;
+        }
+        stop++;
+    } else if (*at == '/' && stop < end) {
+        const char *close = *stop++ == '*' ? "*/" : "\n";
+        while (stop + strlen(close) <= end && memcmp(stop, close, strlen(close)) != 0) {
+            stop++;
+        }
+        stop += strlen(close);
+    }
+    return (size_t)((stop < end ? stop : end) - at);
+}
+
+/* json-c lets the last of a repeated key win. This takes each key of the text out of `object`. */
+static bool check_repeats(const char *json, size_t length, json_object *object, timing_fault *why) {
+    json_tokener *reader = json_tokener_new();
+    bool ok = reader != NULL || timing_fail(why, "out of memory");
+    const char *key = json;
+    int depth = 0;
+    for (const char *at = json, *end = json + length; ok && at < end; at += token_length(at, end)) {
+        depth += (*at == '{') - (*at == '}');
+        key = *at == '"' || *at == '\'' ? at : key;
+        if (*at == ':' && depth == 1) {
+            json_tokener_reset(reader);
+            json_object *parsed = json_tokener_parse_ex(reader, key, (int)(at + 1 - key));
+            const char *name = parsed != NULL ? json_object_get_string(parsed) : "";
+            ok = json_object_object_get_ex(object, name, NULL) ||
+                 timing_fail(why, "line %zu: \"%.64s\" is given twice",
+                             line_at(json, (size_t)(key - json)), name);
+            json_object_object_del(object, name);
+            json_object_put(parsed);
+        }
+    }
+    if (reader != NULL) {
+        json_tokener_free(reader);
+    }
+    return ok;
+}
+
 bool timing_machine_parse(const char *json, size_t length, timing_machine *out, timing_fault *why) {
     if (length > LARGEST_FILE) {
         return timing_fail(why, "larger than %d KiB, so not a machine file", LARGEST_FILE / 1024);
@@ -121,7 +165,7 @@ bool timing_machine_parse(const char *json, size_t length, timing_machine *out, 
     } else if (end < length) {
         timing_fail(why, "line %zu: more follows the machine", line_at(json, end));
     } else {
-        read = read_object(object, out, why);
+        read = read_object(object, out, why) && check_repeats(json, length, object, why);
     }
     json_object_put(object);
     return read;

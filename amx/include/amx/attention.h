@@ -10,6 +10,7 @@ enum { AMX_MAX_HEAD_DIM = 512 };
 typedef struct {
     size_t batch, kv_heads, head_dim;
     size_t capacity; /* tokens in each sequence */
+    size_t reserved[4];
 } amx_kv_shape;
 
 typedef enum { AMX_KEYS, AMX_VALUES } amx_kv_side;
@@ -40,6 +41,7 @@ typedef struct {
     /* For measuring. If not 0, the scores go into the second product as they are: no scale and no
      * softmax. The causal mask then only skips whole blocks of this many queries and their keys. */
     size_t products_only_block;
+    size_t reserved[4];
 } amx_attention_desc;
 
 typedef struct {
@@ -49,6 +51,7 @@ typedef struct {
     size_t position; /* of each sequence's first query */
     size_t keys;     /* tokens in the cache; default: position + tokens */
     const amx_kv_cache *cache;
+    size_t reserved[4];
 } amx_attention_input;
 
 /* The plan takes any cache of the same shape. Its scratch does not grow with the keys. */

@@ -1,7 +1,7 @@
 /* Errors, element types, memory and thread teams: what every other header builds on.
  *
  * Throughout the library, strides count elements, and a struct field left zero takes its default.
- * No call prints or exits. */
+ * Leave every `reserved` zero: later versions take new fields from it. No call prints or exits. */
 #pragma once
 
 #include <stdbool.h>

@@ -17,6 +17,7 @@ typedef struct {
     const amx_engine *engine;
     amx_type type;
     size_t m, n, k;
+    size_t reserved[4];
 } amx_brgemm;
 
 /* One term of the sum: packed operands, aligned to 64 bytes. */

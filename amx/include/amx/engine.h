@@ -35,6 +35,7 @@ typedef struct {
     amx_allocator allocator;
     amx_dry_run dry;
     const amx_tuning *tuning; /* see tuning.h; a named kernel or a set parameter overrides it */
+    size_t reserved[8];
 } amx_engine_options;
 
 /* `options` may be NULL. A named kernel brings its own unit, which must be within the cap; under

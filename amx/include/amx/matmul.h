@@ -23,6 +23,7 @@ typedef struct {
     /* 8-bit input: row r stands for (data - zero_point) * scales[r]; NULL scales mean 1. */
     const float *scales;
     int zero_point;
+    size_t reserved[4];
 } amx_input;
 
 /* Where the m rows go, apart from the input. Each sum x is scaled and given its bias, and then
@@ -52,6 +53,7 @@ typedef struct {
 
     /* What this thread reads first in the next operator, to prefetch during this one's tail. */
     amx_region next;
+    size_t reserved[4];
 } amx_output;
 
 /* `input` is AMX_BF16 or AMX_F32, or with AMX_FORMAT_S8 weights also AMX_U8, AMX_U7 or AMX_S8. */

@@ -14,6 +14,7 @@ typedef struct {
     amx_activation activation;
     const amx_weights
         *gate; /* for measuring: a gate packed apart, and multiplied in its own pass */
+    size_t reserved[4];
 } amx_mlp_weights;
 
 /* A plan for m rows of BF16. It holds the hidden activations, in the down projection's layout. */

@@ -20,6 +20,7 @@ typedef struct {
     const float *weight; /* [columns] */
     const float *bias;   /* [columns], or NULL */
     float epsilon;
+    size_t reserved[2];
 } amx_norm;
 
 /* Rotary embedding in the half-split form: element i of a head pairs with i + head_dim / 2.
@@ -29,6 +30,7 @@ typedef struct {
     size_t head_dim;
     size_t position;
     size_t tokens;
+    size_t reserved[2];
 } amx_rope;
 
 typedef enum {

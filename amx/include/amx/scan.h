@@ -9,7 +9,7 @@
  * the last token to the first. All arithmetic is FP32, and subnormals count as zero.
  *
  * Matrices have batch * tokens rows, with each sequence's together, in the order of time for both
- * directions. Leave every `reserved` zero. */
+ * directions. */
 #pragma once
 
 #include <amx/rows.h>

@@ -27,6 +27,7 @@ typedef struct {
     size_t group;      /* INT4: 32, 64 or 128 (the default) */
     uint8_t *zeros;    /* INT4: [n][groups], 0 to 15; NULL means 8, the symmetric form */
     const float *bias; /* [n], or NULL */
+    size_t reserved[4];
 } amx_plain_weights;
 
 /* Fills the arrays that `plain` points to from n rows of k floats. */

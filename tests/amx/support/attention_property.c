@@ -116,8 +116,11 @@ void attention_of_shape_is_right(const test_case *test, const attention_shape *s
     require_ok(amx_attention_create(test->engine, cache.cache, desc, &plan));
     describe("[%s]", amx_attention_describe(plan));
     require(amx_kernel_find(amx_attention_kernel(plan)) != NULL);
-    amx_attention_input input = {queries.data, queries.stride, shape->position, shape->keys,
-                                 cache.cache};
+    amx_attention_input input = {.queries = queries.data,
+                                 .stride = queries.stride,
+                                 .position = shape->position,
+                                 .keys = shape->keys,
+                                 .cache = cache.cache};
     if (one_in(5)) {
         describe("loaded");
         require_ok(amx_attention_load(plan, queries.data, queries.stride));

@@ -38,7 +38,8 @@ static amx_brgemm_pair add_term(const amx_brgemm *gemm, const reference *sums) {
 }
 
 void brgemm_of_shape_is_right(const test_case *test, amx_type type, gemm_shape shape) {
-    const amx_brgemm gemm = {test->engine, type, shape.m, shape.n, shape.k};
+    const amx_brgemm gemm = {
+        .engine = test->engine, .type = type, .m = shape.m, .n = shape.n, .k = shape.k};
     const size_t count = random_between(1, native_or_emulated(MOST_TERMS, 2));
     const bool accumulate = one_in(2);
     describe("m=%zu n=%zu k=%zu count=%zu accumulate=%d", shape.m, shape.n, shape.k, count,

@@ -135,7 +135,8 @@ void mlp_of_shape_is_right(const test_case *test, amx_format format, gemm_shape 
     add_random_epilogue(&out, &expected);
 
     amx_weights *down = pack(test->engine, &plain);
-    const amx_mlp_weights weights = {up.weights, down, up.activation, up.gate};
+    const amx_mlp_weights weights = {
+        .up = up.weights, .down = down, .activation = up.activation, .gate = up.gate};
     amx_mlp *plan = NULL;
     require_ok(amx_mlp_create(test->engine, &weights, shape.m, &plan));
     describe("[%s] [%s]", amx_matmul_describe(amx_mlp_up(plan)),

@@ -168,5 +168,6 @@ amx_rope random_rope(size_t head_dim, size_t tokens) {
     const size_t entries = (position + tokens) * (head_dim / 2);
     describe("head_dim=%zu position=%zu tokens=%zu", head_dim, position, tokens);
     const float *cosines = random_floats(entries, 0, 1), *sines = random_floats(entries, 0, 1);
-    return (amx_rope){cosines, sines, head_dim, position, tokens};
+    return (amx_rope){
+        .cos = cosines, .sin = sines, .head_dim = head_dim, .position = position, .tokens = tokens};
 }

@@ -21,8 +21,10 @@ void qkv_matmul_is_right(const test_case *test) {
         rope.cos = rope.sin = NULL;
     }
     const size_t capacity = rope.position + tokens + (size_t)PICK(0, 1, 40);
-    const test_cache cache =
-        cache_new(test->engine, &(amx_kv_shape){batch, kv_heads, head_dim, capacity});
+    const test_cache cache = cache_new(test->engine, &(amx_kv_shape){.batch = batch,
+                                                                     .kv_heads = kv_heads,
+                                                                     .head_dim = head_dim,
+                                                                     .capacity = capacity});
     cache_write_random(test, &cache, 0, capacity, 1); /* the other tokens must survive */
 
     const amx_format format = random_format(test->engine);
