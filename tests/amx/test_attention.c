@@ -8,7 +8,10 @@ PROPERTY(random_shapes, attention_is_right, 18, 2)
 static void widest_head(const test_case *test) {
     const size_t tokens = native_or_emulated(40, 5);
     attention_of_shape_is_right(
-        test, &(attention_shape){.cache = {1, 1, AMX_MAX_HEAD_DIM - one_in(2), tokens + 30},
+        test, &(attention_shape){.cache = {.batch = 1,
+                                           .kv_heads = 1,
+                                           .head_dim = AMX_MAX_HEAD_DIM - one_in(2),
+                                           .capacity = tokens + 30},
                                  .desc = {.heads = 2, .tokens = tokens, .causal = true},
                                  .position = 30});
 }
@@ -19,12 +22,14 @@ static void long_decode(const test_case *test) {
     const size_t batch = (size_t)PICK(1, 1, 2), heads = (size_t)PICK(1, 4, 7);
     const size_t head_dim = is_emulated() ? 24 : (size_t)PICK(64, 80, 128);
     attention_of_shape_is_right(
-        test, &(attention_shape){.cache = {batch, 1, head_dim, context + 1},
-                                 .desc = {.heads = heads,
-                                          .tokens = 1,
-                                          .causal = true,
-                                          .window = one_in(3) ? random_size(context) : 0},
-                                 .position = context});
+        test,
+        &(attention_shape){
+            .cache = {.batch = batch, .kv_heads = 1, .head_dim = head_dim, .capacity = context + 1},
+            .desc = {.heads = heads,
+                     .tokens = 1,
+                     .causal = true,
+                     .window = one_in(3) ? random_size(context) : 0},
+            .position = context});
 }
 
 /* The later queries' windows have left all keys behind, in some cases those of every query. */
@@ -32,7 +37,7 @@ static void masked_rows(const test_case *test) {
     const size_t position = (size_t)PICK(0, 30, 100), tokens = (size_t)PICK(1, 70, 70);
     attention_of_shape_is_right(
         test,
-        &(attention_shape){.cache = {1, 1, 16, 170},
+        &(attention_shape){.cache = {.batch = 1, .kv_heads = 1, .head_dim = 16, .capacity = 170},
                            .desc = {.heads = 2, .tokens = tokens, .causal = true, .window = 8},
                            .position = position,
                            .keys = 20});
@@ -42,20 +47,22 @@ static void masked_rows(const test_case *test) {
 static void narrow_window(const test_case *test) {
     attention_of_shape_is_right(
         test,
-        &(attention_shape){.cache = {1, 1, 16, 640},
+        &(attention_shape){.cache = {.batch = 1, .kv_heads = 1, .head_dim = 16, .capacity = 640},
                            .desc = {.heads = 1, .tokens = 640, .causal = true, .window = 10}});
 }
 
 static void products_alone(const test_case *test) {
     const size_t block = (size_t)PICK(32, 64), position = (size_t)PICK(0, 64);
     const size_t tokens = random_size(native_or_emulated(150, 70)), head_dim = random_size(40);
-    attention_of_shape_is_right(test,
-                                &(attention_shape){.cache = {1, 1, head_dim, position + tokens},
-                                                   .desc = {.heads = 2,
-                                                            .tokens = tokens,
-                                                            .causal = !one_in(3),
-                                                            .products_only_block = block},
-                                                   .position = position});
+    attention_of_shape_is_right(test, &(attention_shape){.cache = {.batch = 1,
+                                                                   .kv_heads = 1,
+                                                                   .head_dim = head_dim,
+                                                                   .capacity = position + tokens},
+                                                         .desc = {.heads = 2,
+                                                                  .tokens = tokens,
+                                                                  .causal = !one_in(3),
+                                                                  .products_only_block = block},
+                                                         .position = position});
 }
 
 PROPERTY(heads_of_512, widest_head, 3, 2, .defaults_only = true)

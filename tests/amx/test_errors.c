@@ -194,8 +194,13 @@ TEST(qkv_runs) {
         &(amx_kv_shape){.batch = 1, .kv_heads = 1, .head_dim = HEAD_DIM, .capacity = CAPACITY},
         &other));
     const float *table = dense(AMX_F32, CAPACITY, HEAD_DIM / 2).data;
-    amx_output output = {
-        .data = out.data, .rope = {table, table, HEAD_DIM, CAPACITY - M, M}, .cache = cache};
+    amx_output output = {.data = out.data,
+                         .rope = {.cos = table,
+                                  .sin = table,
+                                  .head_dim = HEAD_DIM,
+                                  .position = CAPACITY - M,
+                                  .tokens = M},
+                         .cache = cache};
 #define PROJECT amx_matmul_run(plan, &(amx_input){.data = in.data}, qkv, &output, NULL)
     require_ok(PROJECT);
     WITH(output, cache = NULL, PROJECT, ARGUMENT);

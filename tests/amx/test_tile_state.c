@@ -66,7 +66,9 @@ static void brgemm(const test_case *test) {
 
 static void attention(const test_case *test) {
     attention_of_shape_is_right(
-        test, &(attention_shape){.cache = {1, 1, 16, 33}, .desc = {.heads = 1, .tokens = 33}});
+        test,
+        &(attention_shape){.cache = {.batch = 1, .kv_heads = 1, .head_dim = 16, .capacity = 33},
+                           .desc = {.heads = 1, .tokens = 33}});
 }
 
 /* Tiles that stay configured cost 8 KiB at each context switch, and bar the deepest sleep. */

@@ -80,9 +80,10 @@ static void brgemm(const test_case *test) {
 static void attention(const test_case *test) {
     const size_t tokens = (size_t)test->variant;
     attention_of_shape_is_right(
-        test, &(attention_shape){.cache = {1, 1, 64, 256 + tokens},
-                                 .desc = {.heads = 4, .tokens = tokens, .causal = true},
-                                 .position = 256});
+        test, &(attention_shape){
+                  .cache = {.batch = 1, .kv_heads = 1, .head_dim = 64, .capacity = 256 + tokens},
+                  .desc = {.heads = 4, .tokens = tokens, .causal = true},
+                  .position = 256});
 }
 
 TEST(the_defaults_have_no_slow_pattern) {

@@ -10,7 +10,8 @@ static amx_cpu capped;
 static void cap(void) {
     capped = *real_detect();
     capped.features &= AMX_FEATURE_AVX2 | AMX_FEATURE_AVX_VNNI;
-    capped.tile_reason = "this build leaves it out";
+    capped.tile_access = AMX_TILES_NOT_IN_CPU;
+    strcpy(capped.tile_reason, "this build leaves it out");
 }
 
 const amx_cpu *wrapped_detect(void) {
