@@ -42,12 +42,13 @@ function(amx_add_backend name)
     target_sources(amx PRIVATE $<TARGET_OBJECTS:amx_${name}>)
 endfunction()
 
-set(avx2 -mavx2 -mfma)
+set(avx2 -mavx2 -mfma -mf16c -mpopcnt)
 set(avx512 ${avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl)
 amx_add_backend(generic)
 amx_add_backend(avx2 FLAGS ${avx2})
 amx_add_backend(avx512 FLAGS ${avx512})
-amx_add_backend(avx512bf16 FLAGS ${avx512} -mavx512bf16 SOURCES ${tile_sources})
+amx_add_backend(avx512bf16 FLAGS ${avx512} -mavx512bf16 -mavx512vbmi -mavx512vbmi2
+    SOURCES ${tile_sources})
 amx_add_backend(model SOURCES ${tile_sources})
 # The tile model again, with no data in its vectors and tiles.
 amx_add_backend(dry SOURCES ${tile_sources} FLAGS -DAMX_BACKEND_MODEL)

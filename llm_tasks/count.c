@@ -6,17 +6,15 @@
 enum { BF16_BYTES = 2, SUM_BYTES = 4, FLOAT_BYTES = 4 };
 
 static uint64_t channel_bytes(const llm_format *format, uint64_t k) {
-    uint64_t scales = llm_scales_per_channel(format, k);
-    switch (format->weights) {
-    case AMX_FORMAT_S8:
-        return k + scales * FLOAT_BYTES;
-    case AMX_FORMAT_INT4:
-        return (k + 1) / 2 + scales * BF16_BYTES + (format->zero_points ? (scales + 1) / 2 : 0);
-    case AMX_FORMAT_MXFP4:
-        return (k + 1) / 2 + scales;
-    default:
-        return k * BF16_BYTES;
+    const amx_format_info info = amx_format_describe(format->weights);
+    const uint64_t scales = llm_scales_per_channel(format, k), run = format->sparsity;
+    uint64_t bits = k * info.bits;
+    if (run) {
+        const uint64_t kept = k / run * (run - 2) + (k % run < run - 2 ? k % run : run - 2);
+        bits = kept * info.bits + k; /* and the mask */
     }
+    return (bits + 7) / 8 + scales * info.scale_bytes +
+           (format->zero_points ? (scales + 1) / 2 : 0);
 }
 
 uint64_t llm_weight_bytes(const llm_problem *problem, const llm_gemm *gemm) {

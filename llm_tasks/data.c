@@ -172,6 +172,7 @@ uint64_t llm_data_bytes(const llm_problem *asked) {
     for (size_t i = 0; i < count; i++) {
         uint64_t n = gemms[i].n, k = gemms[i].k;
         bytes += llm_weight_bytes(problem, &gemms[i]) + n * (k / 32 + 1); /* unpacked zeros */
+        bytes += problem->format->sparsity ? n * k : 0;                   /* and those of 2:L */
         bytes += (n + k) * (rows * sizeof(float) + followed * FOLLOWED_BYTES);
     }
     if (problem->task != LLM_GEMM) {

@@ -30,7 +30,7 @@ exact_matrix exact_copy(llm_arena *arena, const exact_matrix *x);
 
 /* These two leave the values alone, and add the variance of rounding them. */
 void exact_allow_bf16(exact_matrix *x);
-void exact_allow_quantizing(exact_matrix *x, amx_type type);
+void exact_allow_quantizing(exact_matrix *x, amx_type type, size_t group); /* 0: by rows */
 
 void exact_norm(exact_matrix *x, const amx_norm *norm);
 void exact_rope(exact_matrix *x, const amx_rope *rope);

@@ -7,26 +7,39 @@
 /* Channels decoded at a time, and the rows that share one decoding. */
 enum { CHANNELS = 4, ROW_BLOCK = 64 };
 
-/* The values of the 16 codes in one group of a 4-bit format. */
-static void code_values(const amx_plain_weights *weights, size_t group, double values[16]) {
-    static const double e2m1[16] = {0, .5, 1, 1.5, 2, 3, 4, 6, 0, -.5, -1, -1.5, -2, -3, -4, -6};
-    bool mx = weights->format == AMX_FORMAT_MXFP4;
-    int zero = weights->zeros ? weights->zeros[group] : 8;
-    double scale = mx ? ldexp(1, ((const uint8_t *)weights->scales)[group] - 127)
-                      : amx_bf16_to_float(((const amx_bf16 *)weights->scales)[group]);
-    for (int code = 0; code < 16; code++) {
-        values[code] = scale * (mx ? e2m1[code] : code - zero);
-    }
+/* A finite float that has a sign, `exponent` bits of exponent and `fraction` bits of fraction. */
+static inline double small_float(unsigned code, int exponent, int fraction) {
+    const unsigned field = code >> fraction & ((1U << exponent) - 1), one = 1U << fraction;
+    const uint64_t units = field ? (uint64_t)(one + code % one) << (field - 1) : code % one;
+    const double unit = 1.0 / (double)(1ULL << ((1 << (exponent - 1)) - 2 + fraction));
+    return (double)units * unit * (1 - 2 * (int)(code >> (exponent + fraction)));
 }
 
-static void decode_4bit(const amx_plain_weights *weights, size_t channel, double *out) {
+static double group_scale(const amx_plain_weights *weights, size_t group) {
+    if (weights->format == AMX_FORMAT_MXFP4) {
+        return ldexp(1, ((const uint8_t *)weights->scales)[group] - 127);
+    }
+    if (weights->format == AMX_FORMAT_NVFP4) {
+        return small_float(((const uint8_t *)weights->scales)[group], 4, 3) *
+               *weights->tensor_scale;
+    }
+    return amx_bf16_to_float(((const amx_bf16 *)weights->scales)[group]);
+}
+
+static void decode_4bit(const amx_plain_weights *weights, size_t channel, bool integer,
+                        double *out) {
+    static const double e2m1[16] = {0, .5, 1, 1.5, 2, 3, 4, 6, 0, -.5, -1, -1.5, -2, -3, -4, -6};
+    static const double whole[16] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    const bool floats = weights->format == AMX_FORMAT_MXFP4 || weights->format == AMX_FORMAT_NVFP4;
+    const double *values = floats ? e2m1 : whole;
     const uint8_t *codes = (const uint8_t *)weights->values + channel * weights->stride / 2;
     size_t k = weights->k, size = weights->group, groups = (k + size - 1) / size;
     for (size_t group = 0; group < groups; group++) {
-        double values[16];
-        code_values(weights, channel * groups + group, values);
+        const size_t index = channel * groups + group;
+        const double scale = integer ? 1 : group_scale(weights, index);
+        const double zero = floats ? 0 : weights->zeros ? weights->zeros[index] : 8;
         for (size_t i = group * size; i < (group + 1) * size && i < k; i++) {
-            out[i] = values[(codes[i / 2] >> (i % 2 * 4)) & 15];
+            out[i] = scale * (values[(codes[i / 2] >> (i % 2 * 4)) & 15] - zero);
         }
     }
 }
@@ -40,7 +53,16 @@ static double decode(const amx_plain_weights *weights, size_t channel, bool inte
         for (size_t i = 0; i < k; i++) {
             out[i] = amx_bf16_to_float(values[i]);
         }
-    } else if (weights->format == AMX_FORMAT_S8) {
+    } else if (weights->format == AMX_FORMAT_F16) {
+        for (size_t i = 0; i < k; i++) {
+            out[i] = small_float(((const uint16_t *)weights->values)[first + i], 5, 10);
+        }
+    } else if (weights->format == AMX_FORMAT_FP8) {
+        const double scale = ((const float *)weights->scales)[channel];
+        for (size_t i = 0; i < k; i++) {
+            out[i] = scale * small_float(((const uint8_t *)weights->values)[first + i], 4, 3);
+        }
+    } else if (weights->format == AMX_FORMAT_S8 || weights->format == AMX_FORMAT_INT8) {
         const int8_t *values = (const int8_t *)weights->values + first;
         double scale = integer ? 1 : ((const float *)weights->scales)[channel];
 #pragma omp simd
@@ -48,7 +70,7 @@ static double decode(const amx_plain_weights *weights, size_t channel, bool inte
             out[i] = scale * values[i];
         }
     } else {
-        decode_4bit(weights, channel, out);
+        decode_4bit(weights, channel, integer, out);
     }
     double squares = 0;
 #pragma omp simd reduction(+ : squares)
@@ -90,8 +112,12 @@ static double row_variance(const exact_matrix *x, size_t row, const amx_plain_we
         squares += x->value[i] * x->value[i] / k;
     }
     squares = sums.squares ? sums.squares[row] : squares;
-    /* MXFP4 weights are exact in BF16; INT4 weights times their scale are not. */
-    int roundings = sums.rounded + (weights->format == AMX_FORMAT_INT4);
+    /* Other weights, times their scale, are not exact in BF16. A peer that has no 8-bit products
+     * for 4-bit weights rounds the activations too. */
+    const amx_format format = weights->format;
+    const bool exact =
+        format == AMX_FORMAT_BF16 || format == AMX_FORMAT_S8 || format == AMX_FORMAT_MXFP4;
+    int roundings = sums.rounded + !exact + (format == AMX_FORMAT_INT4_A8);
     /* Each of k FP32 additions rounds a partial sum, which may be a few times the typical one. */
     double additions = (k + 16) * 0x1p-46;
     return variance + squares * (roundings * exact_bf16_variance(1) + additions);

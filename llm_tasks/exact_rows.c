@@ -40,15 +40,20 @@ void exact_allow_bf16(exact_matrix *x) {
     }
 }
 
-void exact_allow_quantizing(exact_matrix *x, amx_type type) {
+void exact_allow_quantizing(exact_matrix *x, amx_type type, size_t group) {
+    const size_t size = group ? group : x->columns;
     for (size_t r = 0; r < x->rows; r++) {
-        double largest = 0;
-        for (size_t c = 0; c < x->columns; c++) {
-            largest = fmax(largest, fabs(x->value[r * x->columns + c]));
-        }
-        double step = largest / (type == AMX_U7 ? 63 : 127);
-        for (size_t c = 0; c < x->columns; c++) {
-            x->variance[r * x->columns + c] += step * step / 12;
+        const size_t row_end = (r + 1) * x->columns;
+        for (size_t first = r * x->columns; first < row_end; first += size) {
+            const size_t end = first + size < row_end ? first + size : row_end;
+            double largest = 0;
+            for (size_t i = first; i < end; i++) {
+                largest = fmax(largest, fabs(x->value[i]));
+            }
+            const double step = largest / (type == AMX_U7 ? 63 : 127);
+            for (size_t i = first; i < end; i++) {
+                x->variance[i] += step * step / 12;
+            }
         }
     }
 }

@@ -22,8 +22,10 @@ static uint64_t bytes(const llm_problem *problem, llm_layer layer, const llm_set
         uint64_t n = gemms[i].n + 32;
         uint64_t k = gemms[i].k + 64;
         /* The kernel layer may hold FP32 weights, and while packing one matrix twice. */
-        uint64_t weights =
-            n * k * (layer == LLM_KERNEL && problem->format->compute == AMX_BF16 ? 4 : 2);
+        uint64_t weights = n * k *
+                           (layer == LLM_KERNEL && problem->format->compute == AMX_BF16 ? 4
+                            : problem->format->sparsity                                 ? 3
+                                                                                        : 2);
         largest = layer == LLM_KERNEL && weights > largest ? weights : largest;
         total += weights + m * k * 6 + m * n * 4;
     }
@@ -104,7 +106,11 @@ static void note_stand_ins(const native_case *c, llm_case_info *info) {
         return;
     }
     bool integer = problem->format->compute != AMX_BF16 && problem->task != LLM_SDPA;
-    if (integer && c->data->quantized == AMX_U7) {
+    const bool by_groups = problem->format->group && c->layer == LLM_TASK;
+    if (problem->format->weights == AMX_FORMAT_F16 && problem->task != LLM_SDPA &&
+        amx_compute_format(c->engine, AMX_FORMAT_F16) == AMX_FORMAT_BF16) {
+        snprintf(info->note, sizeof info->note, "converted to BF16: this unit has no AMX-FP16");
+    } else if (integer && !by_groups && c->data->quantized == AMX_U7) {
         snprintf(info->note, sizeof info->note, "7-bit activations: this unit has no VNNI");
     } else if (!integer && amx_compute_format(c->engine, AMX_FORMAT_BF16) == AMX_FORMAT_F32) {
         snprintf(info->note, sizeof info->note, "computed in FP32: this unit has no BF16 products");

@@ -5,6 +5,7 @@
 static amx_status pack_bare(native_case *c, amx_plain_weights plain, amx_weights **weights) {
     amx_format compute = amx_compute_format(c->engine, plain.format);
     plain.bias = NULL;
+    plain.sparsity = 0;
     if (compute == plain.format) {
         return amx_weights_pack(c->engine, &plain, weights);
     }
@@ -12,10 +13,14 @@ static amx_status pack_bare(native_case *c, amx_plain_weights plain, amx_weights
     amx_matrix expanded = {.type = compute == AMX_FORMAT_F32 ? AMX_F32 : AMX_BF16,
                            .rows = plain.n,
                            .columns = plain.k};
-    expanded.data = llm_arena_take(&temporary, plain.n * plain.k * amx_type_size(expanded.type));
-    amx_status status = expanded.data == NULL ? AMX_ERROR_MEMORY
-                        : c->dry              ? AMX_OK
-                                 : amx_rows_dequantize(c->engine, &plain, &expanded, NULL);
+    expanded.data =
+        llm_arena_take(&temporary, plain.n * plain.k * amx_format_describe(compute).bits / 8);
+    amx_status status = expanded.data == NULL ? AMX_ERROR_MEMORY : AMX_OK;
+    if (status == AMX_OK && !c->dry && compute == AMX_FORMAT_S8) {
+        llm_codes_as_bytes(&plain, expanded.data);
+    } else if (status == AMX_OK && !c->dry) {
+        status = amx_rows_dequantize(c->engine, &plain, &expanded, NULL);
+    }
     if (status == AMX_OK) {
         plain = (amx_plain_weights){
             .format = compute, .n = plain.n, .k = plain.k, .values = expanded.data};

@@ -116,7 +116,8 @@ static exact_matrix enter(const walk *w, exact_matrix x, const amx_norm *norm) {
         exact_norm(&x, norm);
     }
     if (w->data->problem.format->compute == AMX_U8) {
-        exact_allow_quantizing(&x, w->data->quantized);
+        const size_t group = w->data->problem.format->group;
+        exact_allow_quantizing(&x, group ? AMX_S8 : w->data->quantized, group);
     }
     return x;
 }

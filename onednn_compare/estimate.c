@@ -27,7 +27,7 @@ static uint64_t attention_elements(const llm_problem *problem, llm_layer layer, 
 }
 
 static uint64_t weight_size(const llm_problem *problem, amx_isa isa) {
-    if (problem->format->compute == AMX_U8) {
+    if (problem->format->weights == AMX_FORMAT_S8) {
         return 1;
     }
     bool bf16 = isa <= AMX_ISA_AVX512 && (amx_cpu_detect()->features & AMX_FEATURE_AVX512_BF16);

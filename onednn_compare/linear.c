@@ -9,7 +9,7 @@ enum { TRIAL_PRODUCTS = 1 << 29, TRIAL_WEIGHTS = 1 << 22, TRIAL_CHANNEL_STEP = 2
 typedef enum {
     AS_STORED,       /* BF16 or INT8, prepacked */
     WIDENED,         /* expanded to the compute type beforehand, and prepacked */
-    DECOMPRESSED,    /* 4-bit codes, which oneDNN decompresses */
+    DECOMPRESSED,    /* stored values, which oneDNN decompresses */
     DEQUANTIZED_NOW, /* expanded into a plain buffer on every run */
 } weight_form;
 
@@ -39,11 +39,15 @@ static const recipe_list only_stored = RECIPES({.form = AS_STORED, .rank = 2});
 static const recipe_list only_widened = RECIPES({.form = WIDENED, .rank = 2});
 static const recipe_list bf16_in_fp32 =
     RECIPES({.form = WIDENED, .rank = 2}, {.form = AS_STORED, .rank = 2});
-static const recipe_list four_bit = RECIPES(
+static const recipe_list compressed = RECIPES(
     {.form = DECOMPRESSED, .rank = 2}, {.form = DECOMPRESSED, .rank = 2, .wide_scales = true},
     {.form = DECOMPRESSED, .rank = 2, .plain = true},
     {.form = DECOMPRESSED, .rank = 2, .plain = true, .wide_scales = true},
     {.form = DEQUANTIZED_NOW, .rank = 2, .plain = true});
+static const recipe_list only_dequantized =
+    RECIPES({.form = DEQUANTIZED_NOW, .rank = 2, .plain = true});
+static const recipe_list halves_in_fp32 =
+    RECIPES({.form = WIDENED, .rank = 2}, {.form = DECOMPRESSED, .rank = 2});
 static const recipe_list eight_bit =
     RECIPES({.rank = 3, .folded = true}, {.rank = 3}, {.rank = 4, .folded = true}, {.rank = 4},
             {.rank = 2, .scaling = BY_PASS, .folded = true}, {.rank = 2, .scaling = BY_PASS});
@@ -65,7 +69,23 @@ static recipe_list recipes_for(const onednn_context *context, amx_format format)
     if (format == AMX_FORMAT_BF16 && context->compute == AMX_BF16) {
         return only_stored;
     }
-    return bare ? only_widened : format == AMX_FORMAT_BF16 ? bf16_in_fp32 : four_bit;
+    if (bare) {
+        return only_widened;
+    }
+    switch (format) {
+    case AMX_FORMAT_BF16:
+        return bf16_in_fp32;
+    case AMX_FORMAT_F16: /* BF16 has the same size, and the same rate on tiles */
+        return context->compute == AMX_BF16 ? only_widened : halves_in_fp32;
+    case AMX_FORMAT_INT4:
+    case AMX_FORMAT_INT4_A8:
+    case AMX_FORMAT_MXFP4:
+    case AMX_FORMAT_INT8:
+    case AMX_FORMAT_FP8:
+        return compressed;
+    default:
+        return only_dequantized;
+    }
 }
 
 static onednn_view expand(onednn_plan *plan, const amx_plain_weights *weights) {
@@ -86,6 +106,8 @@ static onednn_view weights_operand(onednn_call *call, onednn_plan *temporary,
     case WIDENED:
         if (plan->context->compute == AMX_F32) {
             onednn_note(plan, "FP32 weights");
+        } else if (weights->format == AMX_FORMAT_F16) {
+            onednn_note(plan, "BF16 weights stand in");
         }
         return expand(temporary, weights);
     case DECOMPRESSED:
@@ -226,6 +248,14 @@ amx_matrix onednn_linear(onednn_plan *plan, const onednn_input *input,
                          const amx_plain_weights *weights, onednn_epilogue epilogue,
                          amx_type type) {
     const onednn_context *context = plan->context;
+    amx_plain_weights bytes;
+    if (weights->format == AMX_FORMAT_INT4_A8 && context->layer == LLM_KERNEL) {
+        bytes = llm_codes_as_bytes(weights, onednn_buffer(plan, weights->n * weights->k));
+        weights = &bytes;
+    }
+    if (weights->sparsity && context->layer != LLM_KERNEL) {
+        onednn_note(plan, "dense weights stand in");
+    }
     linear l = {*input, *weights, epilogue, type, recipes_for(context, weights->format), {0}};
     /* Passes that follow the matmul in any case have no bearing on the choice. */
     bool fusable = context->fused && (epilogue.activation || epilogue.multiply || epilogue.add);

@@ -41,6 +41,27 @@ static amx_matrix in_compute_type(const graph *g, amx_matrix in) {
     return in;
 }
 
+/* oneDNN has no optimised product of bytes and 4-bit weights, so floats stand in for those. */
+static bool takes_bytes(const graph *g) {
+    const llm_format *format = g->problem->format;
+    return format->compute == AMX_U8 && (!format->group || g->plan->context->layer == LLM_KERNEL);
+}
+
+/* What 8-bit activations stand for, in the compute type. */
+static amx_matrix as_floats(const graph *g, const llm_activations *source, size_t m, size_t k) {
+    const amx_matrix out = onednn_matrix(g->plan, g->compute, m, k);
+    for (size_t i = 0; out.data && i < m * k; i++) {
+        const float value = (float)(((const uint8_t *)source->data)[i] - source->zero_point) *
+                            source->scales[i / k];
+        if (out.type == AMX_BF16) {
+            ((amx_bf16 *)out.data)[i] = amx_bf16_from_float(value);
+        } else {
+            ((float *)out.data)[i] = value;
+        }
+    }
+    return out;
+}
+
 static void build_gemms(const graph *g, amx_matrix *outputs) {
     llm_gemm gemms[LLM_MAX_GEMMS];
     size_t count = llm_gemms(g->problem, gemms);
@@ -48,8 +69,10 @@ static void build_gemms(const graph *g, amx_matrix *outputs) {
     for (size_t i = 0; i < count; i++) {
         const llm_activations *source = &g->data->activations[gemms[i].weight];
         if (gemms[i].weight != LLM_W_UP || !g->problem->model->gated) {
-            amx_matrix rows =
-                refreshed(g, given(source->type, source->data, gemms[i].m, gemms[i].k));
+            const size_t m = gemms[i].m, k = gemms[i].k;
+            amx_matrix rows = refreshed(g, source->type == AMX_BF16 || takes_bytes(g)
+                                               ? given(source->type, source->data, m, k)
+                                               : as_floats(g, source, m, k));
             input = (onednn_input){source->type == AMX_BF16 ? in_compute_type(g, rows) : rows,
                                    source->scales, source->zero_point};
         }
@@ -60,7 +83,7 @@ static void build_gemms(const graph *g, amx_matrix *outputs) {
 
 /* The norm, if `norm` is set, and the quantising that come before a matmul. */
 static onednn_input enter(const graph *g, amx_matrix x, const amx_norm *norm) {
-    bool int8 = g->problem->format->compute == AMX_U8;
+    bool int8 = takes_bytes(g);
     if (norm && !(int8 && g->fused)) {
         x = onednn_norm(g->plan, x, norm);
         norm = NULL;
@@ -275,7 +298,10 @@ void onednn_build_case(onednn_plan *plan, const llm_data *data, amx_matrix outpu
     const onednn_context *context = plan->context;
     const llm_problem *problem = &data->problem;
     graph g = {plan, data, problem, context->compute, context->fused};
-    bool int8 = problem->format->compute == AMX_U8;
+    bool int8 = takes_bytes(&g);
+    if (!int8 && problem->format->compute == AMX_U8 && problem->task != LLM_SDPA) {
+        onednn_note(plan, "float activations stand in");
+    }
     if (int8 && problem->task != LLM_SDPA && problem->task != LLM_SSM_SCAN &&
         data->quantized == AMX_U7) {
         onednn_note(plan, "7-bit activations");

@@ -12,16 +12,10 @@ static size_t group_count(const amx_plain_weights *weights) {
 }
 
 static array array_of(const amx_plain_weights *weights, int which) {
-    static const struct {
-        size_t value_bits, scale_bytes;
-    } sizes[] = {[AMX_FORMAT_BF16] = {16, 0},
-                 [AMX_FORMAT_F32] = {32, 0},
-                 [AMX_FORMAT_S8] = {8, sizeof(float)},
-                 [AMX_FORMAT_INT4] = {4, sizeof(amx_bf16)},
-                 [AMX_FORMAT_MXFP4] = {4, 1}};
+    const amx_format_info info = amx_format_describe(weights->format);
     const array arrays[ARRAYS] = {
-        [VALUES] = {weights->values, weights->stride * sizes[weights->format].value_bits / 8},
-        [SCALES] = {weights->scales, group_count(weights) * sizes[weights->format].scale_bytes},
+        [VALUES] = {weights->values, weights->stride * info.bits / 8},
+        [SCALES] = {weights->scales, group_count(weights) * info.scale_bytes},
         [ZEROS] = {weights->zeros, group_count(weights)},
         [BIAS] = {weights->bias, sizeof(float)},
     };
@@ -79,7 +73,7 @@ static onednn_view by_group(onednn_plan *plan, const amx_plain_weights *weights,
 }
 
 static const void *copy_codes(onednn_plan *holder, const amx_plain_weights *weights, uint8_t flip) {
-    size_t bytes = weights->n * weights->stride / 2;
+    size_t bytes = weights->n * array_of(weights, VALUES).channel_bytes;
     uint8_t *codes = onednn_cold_buffer(holder, bytes);
     if (codes) {
 #pragma omp parallel for simd
@@ -90,18 +84,38 @@ static const void *copy_codes(onednn_plan *holder, const amx_plain_weights *weig
     return codes;
 }
 
+static onednn_view by_channel(onednn_call *call, onednn_plan *holder,
+                              const amx_plain_weights *weights) {
+    enum { ALONG_N = 2 };
+    if (weights->scales) {
+        const float *scales = onednn_channel_values(call->plan, weights->scales, weights->n);
+        onednn_call_check(
+            call, dnnl_primitive_attr_set_scales_mask(call->attr, DNNL_ARG_WEIGHTS, ALONG_N));
+        onednn_call_arg(call, DNNL_ARG_ATTR_SCALES | DNNL_ARG_WEIGHTS,
+                        ONEDNN_DENSE(dnnl_f32, scales, weights->n));
+    }
+    const dnnl_data_type_t type = weights->format == AMX_FORMAT_F16   ? dnnl_f16
+                                  : weights->format == AMX_FORMAT_FP8 ? dnnl_f8_e4m3
+                                                                      : dnnl_s8;
+    return onednn_weights_view(weights, type, copy_codes(holder, weights, 0));
+}
+
 onednn_view onednn_decompression(onednn_call *call, onednn_plan *holder,
                                  const amx_plain_weights *weights, bool wide_scales) {
     enum { ALONG_K_AND_N = 3 };
     onednn_plan *plan = call->plan;
     bool mx = weights->format == AMX_FORMAT_MXFP4;
+    dnnl_fpmath_mode_t mode =
+        plan->context->compute == AMX_BF16 ? dnnl_fpmath_mode_bf16 : dnnl_fpmath_mode_strict;
+    onednn_call_check(call, dnnl_primitive_attr_set_fpmath_mode_v2(call->attr, mode, 1));
+    if (!weights->group) {
+        call->refused |= wide_scales; /* they are wide already */
+        return by_channel(call, holder, weights);
+    }
     call->refused |= weights->k % weights->group != 0 || weights->n % 2 != 0 || (mx && wide_scales);
 
     dnnl_dims_t group = {(dnnl_dim_t)weights->group, 1};
     dnnl_data_type_t scale_type = mx ? dnnl_e8m0 : wide_scales ? dnnl_f32 : dnnl_bf16;
-    dnnl_fpmath_mode_t mode =
-        plan->context->compute == AMX_BF16 ? dnnl_fpmath_mode_bf16 : dnnl_fpmath_mode_strict;
-    onednn_call_check(call, dnnl_primitive_attr_set_fpmath_mode_v2(call->attr, mode, 1));
     onednn_call_check(call, dnnl_primitive_attr_set_scales(call->attr, DNNL_ARG_WEIGHTS,
                                                            ALONG_K_AND_N, 2, group, scale_type));
     onednn_call_arg(call, DNNL_ARG_ATTR_SCALES | DNNL_ARG_WEIGHTS,

@@ -14,7 +14,7 @@ const float *onednn_channel_values(onednn_plan *plan, const float *values, size_
 const float *onednn_compensation(onednn_plan *plan, const amx_plain_weights *weights,
                                  int zero_point);
 
-/* Sets up oneDNN's own decompression of 4-bit weights, with scales widened to FP32 or as they are
+/* Sets up oneDNN's own decompression of stored weights, with scales widened to FP32 or as they are
  * stored. Returns the codes, in a cold buffer of `holder`. */
 onednn_view onednn_decompression(onednn_call *call, onednn_plan *holder,
                                  const amx_plain_weights *weights, bool wide_scales);

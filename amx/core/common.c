@@ -19,8 +19,8 @@ static const struct {
     const char *name;
     size_t size;
 } types[] = {
-    [AMX_BF16] = {"bf16", 2}, [AMX_F32] = {"f32", 4}, [AMX_U8] = {"u8", 1},
-    [AMX_U7] = {"u7", 1},     [AMX_S8] = {"s8", 1},   [AMX_S32] = {"s32", 4},
+    [AMX_BF16] = {"bf16", 2}, [AMX_F32] = {"f32", 4}, [AMX_U8] = {"u8", 1},   [AMX_U7] = {"u7", 1},
+    [AMX_S8] = {"s8", 1},     [AMX_S32] = {"s32", 4}, [AMX_F16] = {"f16", 2},
 };
 
 size_t amx_type_size(amx_type type) {

@@ -7,6 +7,8 @@
 #include <stdlib.h>
 
 enum { MAX_THREADS = 4096 };
+/* Cooper Lake alone has the first and not the second. Its FP32 products are the faster anyway. */
+enum { FOR_BF16 = AMX_FEATURE_AVX512_BF16 | AMX_FEATURE_AVX512_VBMI2 };
 
 static const amx_param_info params[] = {
 #define PARAM(name, lowest, highest, summary) {#name, lowest, highest, summary},
@@ -16,7 +18,7 @@ static const amx_param_info params[] = {
 
 static bool has_unit(uint32_t features, amx_isa unit) {
     const uint32_t with_tiles =
-        AMX_FEATURE_AMX | AMX_FEATURE_AVX512 | AMX_FEATURE_AVX512_VNNI | AMX_FEATURE_AVX512_BF16;
+        AMX_FEATURE_AMX | AMX_FEATURE_AVX512 | AMX_FEATURE_AVX512_VNNI | FOR_BF16;
     uint32_t needs = unit == AMX_ISA_AMX      ? with_tiles
                      : unit == AMX_ISA_AVX512 ? AMX_FEATURE_AVX512
                      : unit == AMX_ISA_AVX2   ? AMX_FEATURE_AVX2
@@ -30,7 +32,7 @@ static const amx_backend *backend_for(amx_isa isa, uint32_t features) {
         return &amx_backend_model;
     case AMX_ISA_AMX:
     case AMX_ISA_AVX512:
-        return features & AMX_FEATURE_AVX512_BF16 ? &amx_backend_avx512bf16 : &amx_backend_avx512;
+        return (features & FOR_BF16) == FOR_BF16 ? &amx_backend_avx512bf16 : &amx_backend_avx512;
     case AMX_ISA_AVX2:
         return &amx_backend_avx2;
     default:
@@ -70,6 +72,9 @@ static amx_status choose_unit(const amx_engine_options *options, amx_engine *eng
     engine->features = amx_isa_features(options->isa);
     if (!on_model) {
         engine->features &= amx_cpu_detect()->features & ~options->without_features;
+    } else if (options->dry.on ? !options->dry.fp16_tiles
+                               : options->without_features & AMX_FEATURE_AMX_FP16) {
+        engine->features &= ~(uint32_t)AMX_FEATURE_AMX_FP16;
     }
     if (options->kernel != NULL) {
         AMX_TRY(choose_named(options, engine));

@@ -22,19 +22,8 @@ static void expand(const amx_plain_weights *plain, size_t channel, amx_type type
 }
 
 #if !HAS_BF16
-#define SCALED 0
-#define STEP_LINES 32
-typedef int reader;
-
-ALWAYS_INLINE reader reader_start(const amx_panel_layout *layout) {
-    (void)layout;
-    return 0;
-}
-
-ALWAYS_INLINE const char *piece_at(reader r, const char *group, size_t index) {
-    (void)r;
-    return group + index * HALF_BYTES;
-}
+#define VALUE_BYTES 2
+#include "formats/alone.h"
 
 ALWAYS_INLINE void read_pairs(reader r, const char *piece, size_t eight, vi out[4]) {
     (void)r;
@@ -44,17 +33,7 @@ ALWAYS_INLINE void read_pairs(reader r, const char *piece, size_t eight, vi out[
     }
 }
 
-ALWAYS_INLINE scaling read_scaling(reader r, const char *group, size_t half) {
-    (void)r, (void)group, (void)half;
-    return (scaling){vf_set(1.0F), vf_zero()};
-}
-
 #include "formats/pairs.h"
-
-static void decode(const amx_panel_layout *layout, const char *stored, size_t first, size_t end,
-                   char *out) {
-    decode_pieces(layout, stored, first, end, out, BY_SCALE);
-}
 #endif
 
 static amx_panel_layout layout_of(const amx_plain_weights *plain) {
@@ -63,6 +42,9 @@ static amx_panel_layout layout_of(const amx_plain_weights *plain) {
     return layout;
 }
 
+#define SPARSE_BYTES 2
+#include "formats/sparse.h"
+
 const amx_format_def BACKEND(amx_format_bf16) = {
     .name = "bf16",
     .bits = 16,
@@ -70,8 +52,9 @@ const amx_format_def BACKEND(amx_format_bf16) = {
     .expand = expand,
     .layout = layout_of,
     .pack = amx_dense_pack,
+    .sparse = &sparse_format,
 #if !HAS_BF16
     .decode = decode,
-    .thin = &thin_kernel,
+    .thin = thin_kernels,
 #endif
 };

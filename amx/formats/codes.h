@@ -16,9 +16,10 @@ static inline void put_code(uint8_t *row, size_t depth, unsigned code) {
 }
 
 /* Packs `depths` codes of one channel from `first` on into the pieces of a group, as column
- * `column` of the panel. Past k it puts `zero`, the code that stands for 0. */
+ * `column` of the panel. Past k it puts `zero`, the code that stands for 0. `as_bytes` orders them
+ * for byte products. */
 static inline void pack_codes(const uint8_t *row, size_t first, size_t depths, size_t k,
-                              unsigned zero, size_t column, char *pieces) {
+                              unsigned zero, size_t column, bool as_bytes, char *pieces) {
     for (size_t offset = 0; offset < depths; offset += 8) {
         size_t depth = first + offset;
         uint32_t codes = 0;
@@ -30,8 +31,12 @@ static inline void pack_codes(const uint8_t *row, size_t first, size_t depths, s
             }
         }
         size_t piece = offset / PIECE_DEPTH * 2 + column / HALF_WIDTH;
-        vec_place_codes((uint8_t *)pieces + piece * CODE_PIECE_BYTES + offset / 8 % 4 * LINE,
-                        column % HALF_WIDTH, codes);
+        uint8_t *line = (uint8_t *)pieces + piece * CODE_PIECE_BYTES + offset / 8 % 4 * LINE;
+        if (as_bytes) {
+            place_codes_as_bytes(line, column % HALF_WIDTH, codes);
+        } else {
+            vec_place_codes(line, column % HALF_WIDTH, codes);
+        }
     }
 }
 

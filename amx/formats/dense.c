@@ -1,5 +1,7 @@
-/* Packs BF16, FP32 and INT8 values into the VNNI layout. */
+/* Packs BF16, FP16, FP32 and INT8 values into the VNNI layout. */
 #include "formats/format.h"
+
+#include <math.h>
 
 amx_panel_layout amx_dense_layout(const amx_plain_weights *plain) {
     (void)plain;
@@ -51,4 +53,14 @@ void amx_dense_pack(const amx_channels *channels, const amx_panel_layout *layout
 void amx_dense_pack_widened(const amx_channels *channels, const amx_panel_layout *layout,
                             char *panel, size_t half) {
     pack(channels, layout, panel + half * layout->half, 2, 4);
+}
+
+float amx_largest_size(const float *values, size_t count) {
+    float largest = 0;
+#pragma omp simd reduction(max : largest)
+    for (size_t i = 0; i < count; i++) {
+        const float size = fabsf(values[i]);
+        largest = size > largest ? size : largest;
+    }
+    return largest;
 }

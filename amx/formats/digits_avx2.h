@@ -4,22 +4,22 @@
  * then give the exact sum. Where the activations do not fit, pairs.h multiplies floats instead.
  *
  * The format defines `whole_values`, for which value = (whole - WHOLE_ZERO) * WHOLE_UNIT, and
- * WHOLE_IS_CODE if that table maps each code to itself. */
+ * WHOLE_IS_CODE if that table maps each code to itself. pairs.h then includes this. */
 #pragma once
 
 #include "formats/codes.h"
 
 enum {
     DIGITS = 3,
-    MOST_GROUP_PIECES = 4,
     MOST_DIGIT_ROWS = 2 /* more rows share the cost of the floats, and are quicker with them */
 };
 
 /* 32 activations. */
 typedef struct {
     int32_t digits[DIGITS][2][4]; /* four bytes for each half of each eight depths */
-    int32_t excess;               /* what WHOLE_ZERO adds to a sum */
+    int32_t start[2]; /* for each of the piece's scales: cancels what WHOLE_ZERO adds to a sum */
     float unit;
+    int32_t exact;
 } digit_piece;
 
 ALWAYS_INLINE __m256i digits_as_bytes(const __m256i whole[4], int digit) {
@@ -47,23 +47,24 @@ ALWAYS_INLINE bool split_into_digits(vf first, vf second, digit_piece *out) {
 
     const __m256 x[4] = {first.low, first.high, second.low, second.high};
     __m256i whole[4];
-    __m256i total = _mm256_setzero_si256();
+    __m256i totals[2] = {_mm256_setzero_si256(), _mm256_setzero_si256()};
     __m256 lost = _mm256_setzero_ps();
     UNROLL_ALL
     for (size_t i = 0; i < 4; i++) {
         whole[i] = _mm256_cvtps_epi32(_mm256_mul_ps(x[i], per_unit));
         lost = _mm256_or_ps(lost, _mm256_fmsub_ps(_mm256_cvtepi32_ps(whole[i]), unit, x[i]));
-        total = _mm256_add_epi32(total, whole[i]);
+        totals[SCALED == 2 ? i / 2 : 0] =
+            _mm256_add_epi32(totals[SCALED == 2 ? i / 2 : 0], whole[i]);
         whole[i] = _mm256_add_epi32(whole[i], _mm256_set1_epi32(64 + 64 * 128));
     }
     UNROLL_ALL
     for (int digit = 0; digit < DIGITS; digit++) {
         _mm256_storeu_si256((void *)out->digits[digit], digits_as_bytes(whole, digit));
     }
-    __m128i sum = _mm_add_epi32(_mm256_castsi256_si128(total), _mm256_extracti128_si256(total, 1));
-    sum = _mm_add_epi32(sum, _mm_shuffle_epi32(sum, 0x4e));
-    sum = _mm_add_epi32(sum, _mm_shuffle_epi32(sum, 0xb1));
-    out->excess = (int32_t)((uint32_t)_mm_cvtsi128_si32(sum) * WHOLE_ZERO);
+    const __m256i both = _mm256_hadd_epi32(totals[0], totals[1]);
+    __m128i sums = _mm_add_epi32(_mm256_castsi256_si128(both), _mm256_extracti128_si256(both, 1));
+    sums = _mm_mullo_epi32(_mm_hadd_epi32(sums, sums), _mm_set1_epi32(-WHOLE_ZERO));
+    _mm_storel_epi64((void *)out->start, sums);
     out->unit = _mm256_cvtss_f32(unit) * WHOLE_UNIT;
     return _mm256_testz_si256(_mm256_castps_si256(lost), _mm256_set1_epi32(INT32_MAX));
 }
@@ -78,35 +79,82 @@ ALWAYS_INLINE __m256i whole_weights(__m256i line, size_t nibble) {
     return _mm256_shuffle_epi8(table, codes);
 }
 
-ALWAYS_INLINE __m256i add_byte_products(__m256i sum, __m256i weights, __m256i digits, bool first) {
-    __m256i products = _mm256_maddubs_epi16(weights, digits);
-    if (first) {
-        return products;
+static void prepare_digits(const amx_job *job) {
+    digit_piece *out = (digit_piece *)job->prepared;
+    for (size_t step = 0; step < job->steps; step += PIECE_STEPS, out += MOST_DIGIT_ROWS) {
+        for (size_t row = 0; row < job->rows; row++) {
+            const char *from = (const char *)job->batch->a + step * job->a_step + row * job->a_row;
+            out[row].exact =
+                split_into_digits(vf_load(from), vf_load(from + job->a_step), &out[row]);
+        }
     }
-    /* Assembly, or GCC reorders the sums and spills. */
-    __asm__ volatile("vpaddw %1, %0, %0" : "+x"(sum) : "x"(products));
-    return sum;
 }
 
-/* Adds one piece of 16 columns to `sum`. */
-ALWAYS_INLINE vf add_digit_piece(vf sum, const char *piece, const digit_piece *x) {
+/* The products of what scale `part` covers of one piece, in x's units. */
+ALWAYS_INLINE vf digit_products(const char *piece, size_t part, const digit_piece *x) {
+    const size_t fours = 8 / SCALED;
     vi sums[DIGITS] = {vi_set(0), vi_set(0), vi_set(0)};
     UNROLL_ALL
-    for (size_t four = 0; four < 8; four++) {
+    for (size_t count = 0; count < fours; count++) {
+        const size_t four = part * fours + count;
         const vi line = vi_load(piece + four / 2 * LINE);
         const vi weights = {whole_weights(line.low, four % 2), whole_weights(line.high, four % 2)};
         UNROLL_ALL
         for (size_t digit = 0; digit < DIGITS; digit++) {
-            __m256i by = vi_broadcast(&x->digits[digit][four % 2][four / 2]).low;
-            sums[digit] = (vi){add_byte_products(sums[digit].low, weights.low, by, four == 0),
-                               add_byte_products(sums[digit].high, weights.high, by, four == 0)};
+            sums[digit] =
+                vi_dot_narrow(sums[digit], weights,
+                              vi_broadcast(&x->digits[digit][four % 2][four / 2]), count == 0);
         }
     }
-    vi whole = vi_sub(vi_set(0), vi_broadcast(&x->excess));
+    vi whole = vi_broadcast(&x->start[part]);
     UNROLL_ALL
     for (size_t digit = 0; digit < DIGITS; digit++) {
-        const vi place = vi_set(0x10001 << (7 * digit));
-        whole = vi_add(whole, VEC_BINARY(vi, _mm256_madd_epi16, sums[digit], place));
+        whole = vi_add(whole, vi_widen(sums[digit], (int16_t)(1 << (7 * digit))));
     }
-    return vf_fma(vf_from_int(whole), vf_from_bits(vi_broadcast(&x->unit)), sum);
+    return vf_from_int(whole);
+}
+
+/* Adds one half of a group, for one row. */
+ALWAYS_INLINE void add_digit_half(reader r, const char *group, size_t half, size_t pieces,
+                                  const digit_piece *x, const float *totals, size_t row, char *out,
+                                  prefetcher *ahead) {
+    UNROLL_ALL
+    for (size_t part = 0; part < SCALED; part++) {
+        vf sum = vf_zero();
+        for (size_t i = 0; i < pieces; i++) {
+            if (row == 0 && part == 0) {
+                prefetcher_keep_pace(ahead, piece_at(r, group, half * pieces + i),
+                                     (STEP_LINES + 1) / 2);
+            }
+            const digit_piece *digits = &x[i * MOST_DIGIT_ROWS + row];
+            sum = vf_fma(digit_products(piece_at(r, group, 2 * i + half), part, digits),
+                         vf_from_bits(vi_broadcast(&digits->unit)), sum);
+        }
+        add_scaled(sum, read_scaling(r, group, 2 * part + half), totals, row, out + half * LINE);
+    }
+}
+
+/* Adds the group that starts at `step` of each panel, if the activations allow. */
+ALWAYS_INLINE bool add_groups_by_digits(const amx_job *job, reader r, const char *group,
+                                        size_t panels, size_t step, size_t steps, size_t rows,
+                                        const float *totals, char *out, prefetcher *ahead) {
+    const size_t pieces = WHOLE_IS_CODE ? steps / PIECE_STEPS : 1;
+    const digit_piece *x =
+        (const digit_piece *)job->prepared + step / PIECE_STEPS * MOST_DIGIT_ROWS;
+    for (size_t i = 0; i < pieces * rows; i++) {
+        if (!x[i / rows * MOST_DIGIT_ROWS + i % rows].exact) {
+            return false;
+        }
+    }
+    const size_t panel_bytes = job->b->panel, sums_panel = job->sums_panel;
+    for (; panels > 0; panels--, group += panel_bytes, out += sums_panel) {
+        UNROLL(1)
+        for (size_t half = 0; half < 2; half++) {
+            UNROLL(1)
+            for (size_t row = 0; row < rows; row++) {
+                add_digit_half(r, group, half, pieces, x, totals, row, out, ahead);
+            }
+        }
+    }
+    return true;
 }

@@ -1,11 +1,8 @@
 /* OCP MXFP4: E2M1 values, with an E8M0 scale for each 32. A packed group is its 32 scale bytes and
  * its two pieces, 544 bytes in all: padding it to whole lines would add 6% to decode's traffic. */
-#include "formats/codes.h"
+#include "formats/e2m1.h"
 
 enum { BIAS = 127, NAN_SCALE = 255, HEADER = 32 };
-
-static const amx_bf16 values[16] = {0x0000, 0x3f00, 0x3f80, 0x3fc0, 0x4000, 0x4040, 0x4080, 0x40c0,
-                                    0x8000, 0xbf00, 0xbf80, 0xbfc0, 0xc000, 0xc040, 0xc080, 0xc0c0};
 
 static uint8_t *scales_of(const amx_plain_weights *plain, size_t channel) {
     return (uint8_t *)plain->scales + channel * divide_up(plain->k, PIECE_DEPTH);
@@ -17,18 +14,6 @@ ALWAYS_INLINE vf scale_of(vi exponents) {
     vi next = vi_and(vi_add(exponents, vi_set(1)), vi_set(254));
     vi at_an_end = vi_and(vi_sub(next, vi_set(1)), vi_set(0x400000));
     return vf_from_bits(vi_or(vi_shl(exponents, 23), at_an_end));
-}
-
-/* Ties go to the even code, and what is past 6 to 6. */
-static unsigned nearest_code(float value) {
-    unsigned code = 0;
-    for (; code < 7; code++) {
-        float middle = (amx_bf16_to_float(values[code]) + amx_bf16_to_float(values[code + 1])) / 2;
-        if (fabsf(value) < middle || (fabsf(value) == middle && code % 2 == 0)) {
-            break;
-        }
-    }
-    return code | (signbit(value) ? 8 : 0);
 }
 
 /* As the specification has it: the scale is the largest value's power of two, over E2M1's, 4. */
@@ -88,7 +73,7 @@ static void pack(const amx_channels *channels, const amx_panel_layout *layout, c
             size_t column = half * HALF_WIDTH + i;
             panel[column] = (char)scales_of(plain, channels->first + i)[first / PIECE_DEPTH];
             pack_codes(amx_plain_row(plain, channels->first + i, 4), first, PIECE_DEPTH, plain->k,
-                       0, column, panel + HEADER);
+                       0, column, false, panel + HEADER);
         }
     }
 }
@@ -105,13 +90,6 @@ ALWAYS_INLINE scaling read_scaling(reader r, const char *group, size_t half) {
 
 #define SCALED 1
 #define STEP_LINES 9
-#if defined(AMX_BACKEND_AVX2)
-#define WHOLE_IS_CODE 0
-#define WHOLE_ZERO 12
-#define WHOLE_UNIT 0.5F
-static const uint8_t whole_values[16] = {12, 13, 14, 15, 16, 18, 20, 24, 12, 11, 10, 9, 8, 6, 4, 0};
-#include "formats/digits_avx2.h"
-#endif
 #include "formats/pairs.h"
 
 static amx_panel_layout layout_of(const amx_plain_weights *plain) {
@@ -136,11 +114,12 @@ static void decode(const amx_panel_layout *layout, const char *stored, size_t fi
 const amx_format_def BACKEND(amx_format_mxfp4) = {
     .name = "mxfp4",
     .bits = 4,
+    .scale_bytes = 1,
     .groups = {32},
     .quantize = quantize,
     .expand = expand,
     .layout = layout_of,
     .pack = pack,
     .decode = decode,
-    .thin = &thin_kernel,
+    .thin = thin_kernels,
 };

@@ -9,8 +9,13 @@
  *   void read_pairs(reader, piece, eight, vi out[4])  depths 8 * eight to 8 * eight + 7
  *   scaling read_scaling(reader, group, half)         the group's header
  *
- * and the constants SCALED, which is 0 if there is no header, and STEP_LINES: the most cache lines
- * that 32 depths of a panel take. */
+ * and the constants SCALED, the scales that a column has in a piece: 0, 1 or 2, and STEP_LINES: the
+ * most cache lines that 32 depths of a panel take. With two scales, a group is one piece deep, and
+ * the second's `half` is 2 or 3. A group's depth is a power of two.
+ *
+ * Where floats are multiplied as FP32, a format may define READS_ROWS, and in place of read_pairs
+ *
+ *   vf read_row(reader, piece, depth) */
 #pragma once
 
 #include "formats/scaling.h"
@@ -22,6 +27,10 @@ enum { THIN_HEIGHT = 4 };
 #define PIECE_STEPS ((size_t)(HAS_BF16 ? 1 : 2))
 
 ALWAYS_INLINE void decode_pairs(vi pairs, scaling by, bool offsets, char *to) {
+    if (HAS_BF16 && !SCALED) {
+        vi_store(to, pairs);
+        return;
+    }
     vf even = vf_even(pairs);
     vf odd = vf_odd(pairs);
     if (offsets) {
@@ -40,6 +49,19 @@ ALWAYS_INLINE void decode_pairs(vi pairs, scaling by, bool offsets, char *to) {
 #endif
 }
 
+#if !defined(READS_ROWS)
+#define READS_ROWS 0
+ALWAYS_INLINE vf read_row(reader r, const char *piece, size_t depth) {
+    (void)r, (void)piece, (void)depth;
+    return vf_zero();
+}
+#else
+ALWAYS_INLINE void read_pairs(reader r, const char *piece, size_t eight, vi out[4]) {
+    (void)r, (void)piece, (void)eight;
+    out[0] = out[1] = out[2] = out[3] = vi_set(0);
+}
+#endif
+
 /* How a format's pieces are decoded. */
 typedef enum {
     BY_SCALE,
@@ -57,7 +79,7 @@ ALWAYS_INLINE void decode_pieces(const amx_panel_layout *layout, const char *sto
         const size_t index = part / PIECE_PARTS;
         const char *group = stored + (index >> group_shift) * group_bytes;
         const char *piece = piece_at(r, group, index & (group_pieces - 1));
-        const scaling by = read_scaling(r, group, index % 2);
+        scaling by = read_scaling(r, group, index % 2 + (SCALED == 2 ? part % PIECE_PARTS * 2 : 0));
         char *to = out + index / 2 * PIECE_STEPS * PANEL_STEP_BYTES + index % 2 * HALF_BYTES;
 #if HAS_BF16
         vi exponents = how == BY_EXPONENT ? scaling_exponents(by) : vi_set(0);
@@ -65,6 +87,9 @@ ALWAYS_INLINE void decode_pieces(const amx_panel_layout *layout, const char *sto
         UNROLL_ALL
         for (size_t count = 0; count < 4 / PIECE_PARTS; count++) {
             const size_t eight = part % PIECE_PARTS * (4 / PIECE_PARTS) + count;
+            if (SCALED == 2 && count == 2) {
+                by = read_scaling(r, group, index % 2 + 2);
+            }
             vi pairs[4];
             read_pairs(r, piece, eight, pairs);
             UNROLL_ALL
@@ -77,22 +102,34 @@ ALWAYS_INLINE void decode_pieces(const amx_panel_layout *layout, const char *sto
                     continue;
                 }
 #endif
-                decode_pairs(pairs[i], by, how == BY_OFFSET_AND_SCALE, line);
+                if (READS_ROWS) {
+                    vf_store(line, read_row(r, piece, row));
+                    vf_store(line + LINE, read_row(r, piece, row + 1));
+                } else {
+                    decode_pairs(pairs[i], by, how == BY_OFFSET_AND_SCALE, line);
+                }
             }
         }
     }
 }
+
+#if SCALED != 1 /* where there is but one way */
+static void decode(const amx_panel_layout *layout, const char *stored, size_t first, size_t end,
+                   char *out) {
+    decode_pieces(layout, stored, first, end, out, BY_SCALE);
+}
+#endif
 
 /* Where the registers allow, both halves share each broadcast of A. Separate chains of sums for the
  * same row hide the products' latency. */
 #if defined(AMX_BACKEND_AVX2) || defined(AMX_BACKEND_GENERIC)
 #define THIN_HALVES 1
 #define MOST_THIN_ROWS 8 /* decoding to memory first takes twice the stores here */
-#define CHAINS(rows) ((rows) <= 2 ? 2 : 1)
+#define CHAINS(rows) (READS_ROWS && (rows) == 1 ? 4 : (rows) <= 2 ? 2 : 1)
 #else
-#define THIN_HALVES (SCALED ? 2 : 1) /* the halves of plain BF16 are too far apart */
+#define THIN_HALVES (STEP_LINES < 32 ? 2 : 1) /* the halves of 16-bit values are too far apart */
 #define MOST_THIN_ROWS THIN_HEIGHT
-#define CHAINS(rows) ((size_t)8 / THIN_HALVES / (rows))
+#define CHAINS(rows) (SCALED == 2 && (rows) == 1 ? 2 : (size_t)8 / THIN_HALVES / (rows))
 #endif
 
 typedef struct {
@@ -123,12 +160,33 @@ ALWAYS_INLINE void add_pairs(vi pairs[2][4], size_t index, const char *x, size_t
     }
 }
 
-/* 32 depths, from piece `index` of the group on. */
-ALWAYS_INLINE void add_pieces(reader r, const char *group, size_t index, const char *a, size_t rows,
-                              thin_sums *s) {
-    const size_t halves = THIN_HALVES;
+/* Eight depths of a format that is read as rows of floats. */
+ALWAYS_INLINE void add_rows(reader r, const char *group, size_t index, size_t eight, const char *a,
+                            size_t rows, thin_sums *s) {
     UNROLL_ALL
-    for (size_t eight = 0; eight < 4; eight++) {
+    for (size_t i = 0; i < 8 * (size_t)THIN_HALVES; i++) {
+        const size_t depth = 8 * eight + i / THIN_HALVES, h = i % THIN_HALVES;
+        const vf weights = read_row(r, piece_at(r, group, index + h), depth);
+        const char *x = a + depth / 16 * THIN_HEIGHT * STEP_BYTES + depth % 16 * 4;
+        UNROLL_ALL
+        for (size_t row = 0; row < rows; row++) {
+            vf *sum = &s->sum[h][row][depth % CHAINS(rows)];
+            *sum = vf_fma(vf_from_bits(vi_broadcast(x + row * STEP_BYTES)), weights, *sum);
+        }
+    }
+}
+
+/* The depths of scale `part` in the pieces from `index` of the group on. */
+ALWAYS_INLINE void add_pieces(reader r, const char *group, size_t index, size_t part, const char *a,
+                              size_t rows, thin_sums *s) {
+    const size_t halves = THIN_HALVES, eights = SCALED == 2 ? 2 : 4;
+    UNROLL_ALL
+    for (size_t count = 0; count < eights; count++) {
+        const size_t eight = part * eights + count;
+        if (READS_ROWS) {
+            add_rows(r, group, index, eight, a, rows, s);
+            continue;
+        }
         vi pairs[2][4];
         UNROLL_ALL
         for (size_t h = 0; h < halves; h++) {
@@ -162,9 +220,10 @@ ALWAYS_INLINE void add_scaled(vf sum, scaling by, const float *totals, size_t ro
     vf_store(at, SCALED ? vf_fma(sum, by.scale, vf_load(at)) : vf_add(sum, vf_load(at)));
 }
 
-/* Adds one group to `out`, from half `half` on. */
-ALWAYS_INLINE void add_group(reader r, const char *group, size_t half, const char *a, size_t steps,
-                             size_t rows, const float *totals, char *out, prefetcher *ahead) {
+/* Adds what one scale covers of a group to `out`, from half `half` on. */
+ALWAYS_INLINE void add_part(reader r, const char *group, size_t half, size_t part, const char *a,
+                            size_t steps, size_t rows, const float *totals, char *out,
+                            prefetcher *ahead) {
     const size_t halves = THIN_HALVES;
     const size_t chains = CHAINS(rows);
     thin_sums s;
@@ -174,12 +233,14 @@ ALWAYS_INLINE void add_group(reader r, const char *group, size_t half, const cha
     }
     for (size_t step = 0; step < steps; step += PIECE_STEPS) {
         const size_t index = 2 * step / PIECE_STEPS + half;
-        prefetcher_keep_pace(ahead, piece_at(r, group, index), (STEP_LINES * halves + 1) / 2);
-        add_pieces(r, group, index, a + step * THIN_HEIGHT * STEP_BYTES, rows, &s);
+        if (part == 0) {
+            prefetcher_keep_pace(ahead, piece_at(r, group, index), (STEP_LINES * halves + 1) / 2);
+        }
+        add_pieces(r, group, index, part, a + step * THIN_HEIGHT * STEP_BYTES, rows, &s);
     }
     UNROLL_ALL
     for (size_t h = 0; h < halves; h++) {
-        const scaling by = read_scaling(r, group, half + h);
+        const scaling by = read_scaling(r, group, 2 * part + half + h);
         UNROLL_ALL
         for (size_t row = 0; row < rows; row++) {
             vf sum = s.sum[h][row][0];
@@ -192,49 +253,18 @@ ALWAYS_INLINE void add_group(reader r, const char *group, size_t half, const cha
     }
 }
 
-/* Adds one group of each panel by digits_avx2.h, if the activations allow. */
-ALWAYS_INLINE bool add_groups_by_digits(const amx_job *job, reader r, const char *group,
-                                        size_t panels, const char *a, size_t steps, size_t rows,
-                                        const float *totals, char *out, prefetcher *ahead) {
-#if defined(WHOLE_UNIT)
-    if (rows > MOST_DIGIT_ROWS) {
-        return false;
+ALWAYS_INLINE void add_group(reader r, const char *group, size_t half, const char *a, size_t steps,
+                             size_t rows, const float *totals, char *out, prefetcher *ahead) {
+    steps = SCALED == 1 ? steps : PIECE_STEPS;
+    add_part(r, group, half, 0, a, steps, rows, totals, out, ahead);
+    if (SCALED == 2) {
+        add_part(r, group, half, 1, a, steps, rows, totals, out, ahead);
     }
-    const size_t pieces = steps / PIECE_STEPS;
-    digit_piece x[MOST_DIGIT_ROWS][MOST_GROUP_PIECES];
-    for (size_t row = 0; row < rows; row++) {
-        for (size_t i = 0; i < pieces; i++) {
-            const char *from = a + (i * PIECE_STEPS * THIN_HEIGHT + row) * STEP_BYTES;
-            if (!split_into_digits(vf_load(from), vf_load(from + THIN_HEIGHT * STEP_BYTES),
-                                   &x[row][i])) {
-                return false;
-            }
-        }
-    }
-    for (; panels > 0; panels--, group += job->b->panel, out += job->sums_panel) {
-        UNROLL(1)
-        for (size_t half = 0; half < 2; half++) {
-            UNROLL(1)
-            for (size_t row = 0; row < rows; row++) {
-                vf sum = vf_zero();
-                for (size_t i = 0; i < pieces; i++) {
-                    if (row == 0) {
-                        prefetcher_keep_pace(ahead, piece_at(r, group, half * pieces + i),
-                                             (STEP_LINES + 1) / 2);
-                    }
-                    sum = add_digit_piece(sum, piece_at(r, group, 2 * i + half), &x[row][i]);
-                }
-                add_scaled(sum, read_scaling(r, group, half), totals, row, out + half * LINE);
-            }
-        }
-    }
-    return true;
-#else
-    (void)job, (void)r, (void)group, (void)panels, (void)a, (void)steps, (void)rows;
-    (void)totals, (void)out, (void)ahead;
-    return false;
-#endif
 }
+
+#if defined(WHOLE_UNIT)
+#include "formats/digits_avx2.h"
+#endif
 
 /* `panels` panels in turns, a group of each. */
 ALWAYS_INLINE void thin_block(const amx_job *job, size_t rows, size_t panels, const char *a,
@@ -252,8 +282,12 @@ ALWAYS_INLINE void thin_block(const amx_job *job, size_t rows, size_t panels, co
             totals[row] = row_total(a + row * STEP_BYTES, steps);
         }
         const float *offsets = layout.zero_points ? totals : NULL;
-        const bool done =
-            add_groups_by_digits(job, r, b, panels, a, steps, rows, offsets, out, ahead);
+        bool done = false;
+#if defined(WHOLE_UNIT)
+        done = rows <= MOST_DIGIT_ROWS && job->prepared != NULL &&
+               add_groups_by_digits(job, r, b, panels, job->steps - left, steps, rows, offsets, out,
+                                    ahead);
+#endif
         for (size_t half = 0; !done && half < 2; half += THIN_HALVES) {
             for (size_t i = 0; i < panels; i++) {
                 add_group(r, b + i * layout.panel, half, a, steps, rows, offsets,
@@ -288,9 +322,20 @@ static void thin_multiply(const amx_job *job) {
     }
 }
 
-static const amx_microkernel thin_kernel = {.instruction = HAS_BF16 ? "vdpbf16ps" : "f32",
-                                            .run = thin_multiply,
-                                            .height = THIN_HEIGHT,
-                                            .halves = 2,
-                                            .step_cycles = 48,
-                                            .thin_rows = MOST_THIN_ROWS};
+static const amx_microkernel thin_kernels[] = {
+    {
+        .types = TYPE_BIT(HAS_BF16 ? AMX_BF16 : AMX_F32),
+        .instruction = HAS_BF16 ? "vdpbf16ps" : "f32",
+        .run = thin_multiply,
+        .height = THIN_HEIGHT,
+        .halves = 2,
+        .step_cycles = 48,
+        .thin_rows = MOST_THIN_ROWS,
+#if defined(WHOLE_UNIT)
+        .prepare = prepare_digits,
+        .prepared_rows = MOST_DIGIT_ROWS,
+        .prepared_bytes = MOST_DIGIT_ROWS * sizeof(digit_piece) / PIECE_STEPS,
+#endif
+    },
+    {0},
+};

@@ -33,12 +33,13 @@ static int32_t channel_total(const amx_plain_weights *plain, size_t channel) {
     return (int32_t)total;
 }
 
-static void fill_terms(const amx_channels *channels, bool integer, amx_column_terms *terms,
-                       size_t column) {
+static void fill_terms(const amx_channels *channels, const amx_format_def *format,
+                       amx_column_terms *terms, size_t column) {
     const amx_plain_weights *plain = channels->plain;
     for (size_t channel = channels->first; channel < channels->first + channels->count; channel++) {
-        if (integer) {
-            terms->scales[column] = plain->scales ? ((const float *)plain->scales)[channel] : 1.0F;
+        terms->scales[column] =
+            format->channel_scale != NULL ? format->channel_scale(plain, channel) : 1.0F;
+        if (format->integer) {
             terms->totals[column] = channel_total(plain, channel);
         }
         terms->bias[column++] = plain->bias != NULL ? plain->bias[channel] : 0.0F;
@@ -65,8 +66,8 @@ static void pack_panels(void *argument, const amx_team *team) {
             weights->format->pack(&channels, &weights->layout,
                                   weights->memory.data + panel * weights->layout.panel, half);
             if (weights->terms != NULL) {
-                fill_terms(&channels, weights->format->integer,
-                           (amx_column_terms *)&weights->terms[panel], half * HALF_WIDTH);
+                fill_terms(&channels, weights->format, (amx_column_terms *)&weights->terms[panel],
+                           half * HALF_WIDTH);
             }
         }
     }
@@ -83,26 +84,36 @@ static amx_status describe(const amx_engine *engine, const amx_plain_weights *co
         amx_plain_weights *part = &p->parts[i];
         AMX_TRY(amx_check_plain(given[i], part));
         weights->format = engine->backend->formats[part->format];
+        if (part->sparsity != 0 && amx_param_on(engine, PARAM_sparse)) {
+            weights->format = weights->format->sparse;
+        }
+        AMX_TRY(engine->dry.on ? AMX_OK : amx_check_sparse(part));
         amx_panel_layout layout = weights->format->layout(part);
         if (first == NULL) {
             first = part;
             weights->layout = layout;
         } else if (part->format != first->format || part->k != first->k ||
-                   layout.group != weights->layout.group ||
+                   part->sparsity != first->sparsity || layout.group != weights->layout.group ||
+                   layout.depth != weights->layout.depth ||
                    layout.zero_points != weights->layout.zero_points) {
-            return amx_refuse("weights packed together need one format, group size and k");
+            return amx_refuse(
+                "weights packed together need one format, group size, sparsity and k");
         }
         weights->layout.tame_scales &= layout.tame_scales;
     }
     if (first == NULL) {
         return amx_refuse("there are no weights to pack");
     }
-    amx_type compute = weights->format->integer ? AMX_S8 : engine->backend->float_type;
+    const amx_format_def *format = weights->format;
+    amx_type compute =
+        format->integer || format->byte_groups ? AMX_S8 : engine->backend->float_type;
     if (first->format == AMX_FORMAT_F32 && compute != AMX_F32) {
         return amx_fail(AMX_ERROR_UNSUPPORTED, "this unit multiplies bf16, and not f32 weights");
     }
     weights->engine = engine;
     weights->k = first->k;
+    weights->scaled = (format->channel_scale != NULL && !format->integer) ||
+                      amx_multiplies_f16(engine, first->format);
     size_t padded = weights->format->decode != NULL ? round_up(first->k, PIECE_DEPTH) : first->k;
     weights->steps = divide_up(padded * amx_type_size(compute), STEP_BYTES);
     return AMX_OK;
@@ -110,10 +121,11 @@ static amx_status describe(const amx_engine *engine, const amx_plain_weights *co
 
 static void place_panels(amx_weights *weights) {
     amx_panel_layout *layout = &weights->layout;
-    layout->panel = round_up(divide_up(weights->steps, layout->group_steps) * layout->group, 64);
+    layout->panel = round_up(
+        divide_up(weights->steps, layout->group_steps) * layout->group + layout->slack, 64);
     weights->panel_bytes = checked_mul(layout->panel, weights->panels);
     const amx_variant *named = weights->engine->named;
-    weights->flat = named != NULL && (named->flags & USE_FLAT) && weights->format->decode == NULL;
+    weights->flat = named != NULL && (named->flags & USE_FLAT) && weights->format->thin == NULL;
     if (weights->flat) {
         layout->half = STEP_BYTES;
         layout->panel = 2 * STEP_BYTES;
@@ -130,7 +142,7 @@ static amx_status pack(packing *p, const amx_weights *shape, amx_weights **out) 
     }
     *weights = *shape;
     place_panels(weights);
-    bool has_terms = weights->format->integer;
+    bool has_terms = weights->format->integer || weights->scaled;
     for (size_t i = 0; i < PARTS; i++) {
         has_terms |= p->parts[i].bias != NULL;
     }

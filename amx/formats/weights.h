@@ -31,13 +31,23 @@ struct amx_weights {
     size_t heads[PARTS];
     amx_panel_layout layout;
     bool flat;
+    bool scaled; /* its float sums are multiplied by their channel's scale, and by their row's */
     amx_memory memory;             /* the panels, then their terms */
     size_t panel_bytes;            /* of all the panels */
-    const amx_column_terms *terms; /* NULL for float weights with no bias */
+    const amx_column_terms *terms; /* NULL for float weights with no bias or scale */
 };
 
 /* Copies `plain` with its defaults filled in, if it is sound. */
 amx_status amx_check_plain(const amx_plain_weights *plain, amx_plain_weights *checked);
+
+/* Whether the engine's tiles multiply this format's halves as they are. */
+static inline bool amx_multiplies_f16(const amx_engine *engine, amx_format format) {
+    return format == AMX_FORMAT_F16 && engine->unit == AMX_ISA_AMX &&
+           (engine->features & AMX_FEATURE_AMX_FP16);
+}
+
+/* Refuses weights that have fewer zeros than their sparsity says. */
+amx_status amx_check_sparse(const amx_plain_weights *plain);
 
 /* Where a qkv panel's columns belong. */
 typedef struct {

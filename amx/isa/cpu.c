@@ -73,7 +73,8 @@ static uint32_t vector_features(const amx_cpu_probe *probe, uint64_t state) {
     leaf basic = ask(probe, 1, 0);
     leaf extended = ask(probe, 7, 0);
     leaf more = extended.r[EAX] >= 1 ? ask(probe, 7, 1) : (leaf){{0}};
-    if ((state & STATE_AVX) != STATE_AVX || !bit(basic.r[ECX], 12) || !bit(extended.r[EBX], 5)) {
+    if ((state & STATE_AVX) != STATE_AVX || !bit(basic.r[ECX], 12) || !bit(basic.r[ECX], 29) ||
+        !bit(extended.r[EBX], 5)) {
         return 0;
     }
     uint32_t features = AMX_FEATURE_AVX2 | (bit(more.r[EAX], 4) ? AMX_FEATURE_AVX_VNNI : 0);
@@ -81,6 +82,8 @@ static uint32_t vector_features(const amx_cpu_probe *probe, uint64_t state) {
     if ((state & STATE_AVX512) == STATE_AVX512 && (extended.r[EBX] & avx512) == avx512) {
         features |= AMX_FEATURE_AVX512 | (bit(extended.r[ECX], 11) ? AMX_FEATURE_AVX512_VNNI : 0) |
                     (bit(more.r[EAX], 5) ? AMX_FEATURE_AVX512_BF16 : 0);
+        features |=
+            bit(extended.r[ECX], 1) && bit(extended.r[ECX], 6) ? AMX_FEATURE_AVX512_VBMI2 : 0;
     }
     return features;
 }
@@ -98,7 +101,8 @@ static void withhold(amx_cpu *cpu, amx_tile_access access, const char *reason) {
 
 static void find_tiles(const amx_cpu_probe *probe, uint64_t state, amx_cpu *cpu) {
     const uint32_t products = 1U << 22 | 1U << 24 | 1U << 25; /* BF16, tiles, INT8 */
-    const uint32_t vectors = AMX_FEATURE_AVX512_VNNI | AMX_FEATURE_AVX512_BF16;
+    const uint32_t vectors =
+        AMX_FEATURE_AVX512_VNNI | AMX_FEATURE_AVX512_BF16 | AMX_FEATURE_AVX512_VBMI2;
     if ((ask(probe, 7, 0).r[EDX] & products) != products) {
         if (cpu->virtual_machine && model_has_tiles(cpu)) {
             withhold(cpu, AMX_TILES_HIDDEN_BY_HYPERVISOR,
@@ -122,7 +126,7 @@ static void find_tiles(const amx_cpu_probe *probe, uint64_t state, amx_cpu *cpu)
     }
     if ((cpu->features & vectors) != vectors) {
         withhold(cpu, AMX_TILES_HIDDEN_BY_HYPERVISOR,
-                 "the hypervisor hides AVX-512 BF16 or VNNI, which the AMX operators also use");
+                 "the hypervisor hides AVX-512 BF16, VNNI or VBMI2, which the AMX operators use");
         return;
     }
     int error = probe->request_tiles();

@@ -3,7 +3,7 @@
 
 enum {
     UP_TO_AVX512 = AMX_FEATURE_AVX2 | AMX_FEATURE_AVX_VNNI | AMX_FEATURE_AVX512 |
-                   AMX_FEATURE_AVX512_VNNI | AMX_FEATURE_AVX512_BF16,
+                   AMX_FEATURE_AVX512_VNNI | AMX_FEATURE_AVX512_BF16 | AMX_FEATURE_AVX512_VBMI2,
     EVERYTHING = UP_TO_AVX512 | AMX_FEATURE_AMX | AMX_FEATURE_AMX_FP16,
 };
 
@@ -38,8 +38,8 @@ const char *amx_isa_missing(amx_isa isa) {
 uint32_t amx_isa_features(amx_isa isa) { return caps[isa].allows; }
 
 const char *amx_feature_name(uint32_t feature) {
-    static const char *const names[] = {"avx2",        "avx_vnni", "avx512",  "avx512_vnni",
-                                        "avx512_bf16", "amx",      "amx_fp16"};
+    static const char *const names[] = {"avx2",        "avx_vnni", "avx512",   "avx512_vnni",
+                                        "avx512_bf16", "amx",      "amx_fp16", "avx512_vbmi2"};
     for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
         if (feature == 1U << i) {
             return names[i];

@@ -2,7 +2,9 @@
  *
  *   BACKEND(name)   the name with the back end's suffix, for symbols that each one defines
  *   HAS_BF16        floats are multiplied as BF16 pairs, and not as FP32
- *   HAS_TILES       the AMX kernels are built */
+ *   HAS_TILES       the AMX kernels are built
+ *   VNNI            the feature that vi_dot_u8 needs
+ *   MAY_LACK_VNNI   there are byte products that do without it */
 #pragma once
 
 #if defined(AMX_BACKEND_GENERIC)
@@ -25,6 +27,20 @@
 #else
 #define HAS_BF16 1
 #define HAS_TILES 1
+#endif
+
+#if defined(AMX_BACKEND_AVX2)
+#define VNNI AMX_FEATURE_AVX_VNNI
+#elif defined(AMX_BACKEND_GENERIC)
+#define VNNI 0
+#else
+#define VNNI AMX_FEATURE_AVX512_VNNI
+#endif
+
+#if defined(AMX_BACKEND_GENERIC) || defined(AMX_BACKEND_MODEL)
+#define MAY_LACK_VNNI 0
+#else
+#define MAY_LACK_VNNI 1
 #endif
 
 /* For templates. Their constant arguments must fold and their short loops vanish, or accumulators

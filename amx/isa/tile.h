@@ -24,6 +24,7 @@
     TILE_MOVE(AMX_EVENT_TILE_LOAD, tile, base, stride, true)
 #define tile_store(tile, base, stride) TILE_MOVE(AMX_EVENT_TILE_STORE, tile, base, stride, false)
 #define tile_dot_bf16(c, a, b) amx_dry_dot(TILE_SITE, AMX_DOT_BF16, c, a, b)
+#define tile_dot_fp16(c, a, b) amx_dry_dot(TILE_SITE, AMX_DOT_FP16, c, a, b)
 #define tile_dot_u8s8(c, a, b) amx_dry_dot(TILE_SITE, AMX_DOT_US, c, a, b)
 #define tile_dot_s8s8(c, a, b) amx_dry_dot(TILE_SITE, AMX_DOT_SS, c, a, b)
 #define tile_note_buffer(base, size, layout) ((void)(base), (void)(size), (void)(layout))
@@ -40,6 +41,7 @@
 #define tile_load_stream(tile, base, stride) amx_model_load(TILE_SITE, tile, base, stride, true)
 #define tile_store(tile, base, stride) amx_model_store(TILE_SITE, tile, base, stride)
 #define tile_dot_bf16(c, a, b) amx_model_dot(TILE_SITE, AMX_DOT_BF16, c, a, b)
+#define tile_dot_fp16(c, a, b) amx_model_dot(TILE_SITE, AMX_DOT_FP16, c, a, b)
 #define tile_dot_u8s8(c, a, b) amx_model_dot(TILE_SITE, AMX_DOT_US, c, a, b)
 #define tile_dot_s8s8(c, a, b) amx_model_dot(TILE_SITE, AMX_DOT_SS, c, a, b)
 
@@ -73,6 +75,11 @@
                      : "r"((void *)(base)), "r"((ptrdiff_t)(stride)), "i"(tile)                    \
                      : "memory")
 #define tile_dot_bf16(c, a, b) TILE_DOT("tdpbf16ps", c, a, b)
+/* TDPFP16PS, in bytes for assemblers that are older than it. */
+#define tile_dot_fp16(c, a, b)                                                                     \
+    __asm__ volatile(".byte 0xc4, 0xe2, %c0, 0x5c, %c1"                                            \
+                     :                                                                             \
+                     : "i"((15 - (b)) << 3 | 3), "i"(0xc0 | (c) << 3 | (a)))
 #define tile_dot_u8s8(c, a, b) TILE_DOT("tdpbusd", c, a, b)
 #define tile_dot_s8s8(c, a, b) TILE_DOT("tdpbssd", c, a, b)
 

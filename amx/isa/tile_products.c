@@ -1,6 +1,8 @@
 /* Tile products in SSE2, which every x86-64 has. */
 #include "tile_products.h"
 
+#include "isa/small_floats.h"
+
 #include <emmintrin.h>
 
 enum {
@@ -59,23 +61,13 @@ typedef struct {
     _Alignas(16) float at[2][AMX_TILE_ROWS][COLUMNS];
 } float_pairs;
 
-static float fp16_to_float(uint16_t half) {
-    const uint32_t exponent = (half >> 10) & 31U, fraction = half & 1023U;
-    float magnitude = (float)fraction * 0x1p-24F; /* an FP16 denormal keeps its value */
-    if (exponent != 0) {
-        const uint32_t bits = (exponent == 31 ? 255 : exponent + 112) << 23 | fraction << 13;
-        memcpy(&magnitude, &bits, sizeof magnitude);
-    }
-    return half & 0x8000U ? -magnitude : magnitude;
-}
-
 static void widen_fp16(const amx_tile_data *tile, size_t rows, float_pairs *wide) {
     for (size_t row = 0; row < rows; row++) {
         uint16_t halves[COLUMNS][2];
         memcpy(halves, tile->rows[row], sizeof halves);
         for (size_t n = 0; n < COLUMNS; n++) {
-            wide->at[0][row][n] = fp16_to_float(halves[n][0]);
-            wide->at[1][row][n] = fp16_to_float(halves[n][1]);
+            wide->at[0][row][n] = f16_to_float(halves[n][0]);
+            wide->at[1][row][n] = f16_to_float(halves[n][1]);
         }
     }
 }

@@ -4,12 +4,22 @@
  * alignment. vec_portable.h defines what each wrapper means. */
 #pragma once
 
+#include "isa/small_floats.h"
 #include "isa/target.h"
 
 #include <amx/base.h>
 #include <math.h>
 
 enum { LANES = 16, LINE = 64 };
+
+/* Puts a column's eight 4-bit codes in its four bytes of a line, as byte products want them: depths
+ * 0 to 3 in their low halves, 4 to 7 in the high. */
+static inline void place_codes_as_bytes(uint8_t *line, size_t column, uint32_t codes) {
+    for (size_t depth = 0; depth < 4; depth++) {
+        uint32_t two = codes >> (4 * depth);
+        line[4 * column + depth] = (uint8_t)((two & 0x0f) | (two >> 12 & 0xf0));
+    }
+}
 
 #if defined(AMX_BACKEND_GENERIC)
 #include "isa/vec_portable.h"

@@ -2,6 +2,8 @@
  * Include vec.h, not this. */
 #pragma once
 
+#include "isa/vec_tables.h"
+
 #include <immintrin.h>
 
 typedef struct {
@@ -201,6 +203,24 @@ ALWAYS_INLINE vi vi_dot_u7(vi sum, vi a, vi b) {
     return (vi){vec_dot_u7(sum.low, a.low, b.low), vec_dot_u7(sum.high, a.high, b.high)};
 }
 
+/* The same in 16-bit sums, for products so small that several fit, and then widened. */
+ALWAYS_INLINE __m256i vec_dot_narrow(__m256i sum, __m256i a, __m256i b, bool first) {
+    __m256i products = _mm256_maddubs_epi16(a, b);
+    if (first) {
+        return products;
+    }
+    __asm__ volatile("vpaddw %1, %0, %0" : "+x"(sum) : "x"(products)); /* as above */
+    return sum;
+}
+ALWAYS_INLINE vi vi_dot_narrow(vi sum, vi a, vi b, bool first) {
+    return (vi){vec_dot_narrow(sum.low, a.low, b.low, first),
+                vec_dot_narrow(sum.high, a.high, b.high, first)};
+}
+ALWAYS_INLINE vi vi_widen(vi sums, int16_t factor) {
+    const vi by = vi_set(0x10001 * factor);
+    return VEC_BINARY(vi, _mm256_madd_epi16, sums, by);
+}
+
 /* VPSHUFB looks up each byte of a value, and unpacking joins the two. */
 typedef struct {
     __m256i low_bytes, high_bytes;
@@ -213,15 +233,7 @@ ALWAYS_INLINE vec_code_table vec_code_table_load(const amx_bf16 values[16]) {
     return (vec_code_table){_mm256_permute4x64_epi64(halves, 0x88),
                             _mm256_permute4x64_epi64(halves, 0xdd)};
 }
-/* A column has four bytes, as byte products want: depths 0 to 3 in their low halves, 4 to 7 in the
- * high. */
-static inline void vec_place_codes(uint8_t *line, size_t column, uint32_t codes) {
-    UNROLL_ALL
-    for (size_t depth = 0; depth < 4; depth++) {
-        uint32_t two = codes >> (4 * depth);
-        line[4 * column + depth] = (uint8_t)((two & 0x0f) | (two >> 12 & 0xf0));
-    }
-}
+#define vec_place_codes place_codes_as_bytes
 ALWAYS_INLINE __m256i vec_expand_codes(__m256i line, int pair, vec_code_table table) {
     __m128i by_pairs = _mm_setr_epi8(0, 1, 4, 5, 8, 9, 12, 13, 2, 3, 6, 7, 10, 11, 14, 15);
     line = _mm256_shuffle_epi8(line, _mm256_broadcastsi128_si256(by_pairs));
@@ -233,4 +245,36 @@ ALWAYS_INLINE __m256i vec_expand_codes(__m256i line, int pair, vec_code_table ta
 }
 ALWAYS_INLINE vi vi_expand_codes(vi line, int pair, vec_code_table table) {
     return (vi){vec_expand_codes(line.low, pair, table), vec_expand_codes(line.high, pair, table)};
+}
+
+ALWAYS_INLINE vi vi_load_s8(const void *from, size_t n) {
+    __m128i buffer;
+    const char *at = vec_padded(from, n, sizeof buffer, &buffer);
+    return (vi){_mm256_cvtepi8_epi32(_mm_loadl_epi64((const void *)at)),
+                _mm256_cvtepi8_epi32(_mm_loadl_epi64((const void *)(at + 8)))};
+}
+ALWAYS_INLINE vf vf_load_f16(const uint16_t *from, size_t n) {
+    __m128i buffer[2];
+    const __m128i_u *at = vec_padded(from, 2 * n, sizeof buffer, buffer);
+    return (vf){_mm256_cvtph_ps(_mm_loadu_si128(at)), _mm256_cvtph_ps(_mm_loadu_si128(at + 1))};
+}
+ALWAYS_INLINE vf vf_load_e4m3(const uint8_t *from, size_t n) {
+    __m128i buffer;
+    const __m256i halves =
+        vec_e4m3_halves(_mm_loadu_si128(vec_padded(from, n, sizeof buffer, &buffer)));
+    return (vf){_mm256_cvtph_ps(_mm256_castsi256_si128(halves)),
+                _mm256_cvtph_ps(_mm256_extracti128_si256(halves, 1))};
+}
+
+ALWAYS_INLINE vi vi_load_sparse_u8(const char *from, uint64_t mask) {
+    const __m256i low = vec_spread_32_bytes(&from, (unsigned)mask);
+    return (vi){low, vec_spread_32_bytes(&from, (unsigned)(mask >> 32))};
+}
+ALWAYS_INLINE __m256i vec_spread_words(const char *from, unsigned mask) {
+    return _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(_mm_loadu_si128((const void *)from)),
+                               _mm256_load_si256((const void *)amx_spread_words[mask]));
+}
+ALWAYS_INLINE vi vi_load_sparse_bf16(const char *from, uint32_t mask) {
+    return (vi){vec_spread_words(from, mask & 255),
+                vec_spread_words(from + 2 * (size_t)__builtin_popcount(mask & 255), mask >> 8)};
 }

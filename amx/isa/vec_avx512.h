@@ -1,6 +1,8 @@
 /* The vector wrappers on AVX-512. vec_portable.h says what they mean. Include vec.h, not this. */
 #pragma once
 
+#include "isa/vec_tables.h"
+
 #include <immintrin.h>
 
 typedef __m512 vf;
@@ -156,6 +158,19 @@ ALWAYS_INLINE vi vi_dot_u7(vi sum, vi a, vi b) {
     return sum;
 }
 
+/* The same in 16-bit sums, for products so small that several fit, and then widened. */
+ALWAYS_INLINE vi vi_dot_narrow(vi sum, vi a, vi b, bool first) {
+    vi products = _mm512_maddubs_epi16(a, b);
+    if (first) {
+        return products;
+    }
+    __asm__ volatile("vpaddw %1, %0, %0" : "+v"(sum) : "v"(products)); /* as above */
+    return sum;
+}
+ALWAYS_INLINE vi vi_widen(vi sums, int16_t factor) {
+    return _mm512_madd_epi16(sums, _mm512_set1_epi16(factor));
+}
+
 /* VPERMW reads five bits of each index, so the table is there twice and nothing is masked. */
 typedef vi vec_code_table;
 
@@ -173,3 +188,45 @@ static inline void vec_place_codes(uint8_t *line, size_t column, uint32_t codes)
 ALWAYS_INLINE vi vi_expand_codes(vi line, int pair, vec_code_table table) {
     return _mm512_permutexvar_epi16(pair == 0 ? line : vi_shr(line, 4 * pair), table);
 }
+
+ALWAYS_INLINE vi vi_load_s8(const void *from, size_t n) {
+    return _mm512_cvtepi8_epi32(vec_load_16(from, n));
+}
+ALWAYS_INLINE vf vf_load_f16(const uint16_t *from, size_t n) {
+    return _mm512_cvtph_ps(n >= LANES ? _mm256_loadu_si256((const void *)from)
+                                      : _mm256_maskz_loadu_epi16(vec_mask(n), from));
+}
+ALWAYS_INLINE vf vf_load_e4m3(const uint8_t *from, size_t n) {
+    return _mm512_cvtph_ps(vec_e4m3_halves(vec_load_16(from, n)));
+}
+
+#if HAS_BF16
+ALWAYS_INLINE vi vf_join_f16(vf low, vf high) {
+    return _mm512_inserti64x4(_mm512_castsi256_si512(_mm512_cvtps_ph(low, _MM_FROUND_NO_EXC)),
+                              _mm512_cvtps_ph(high, _MM_FROUND_NO_EXC), 1);
+}
+/* VPERMI2B looks at the seven bits of each magnitude. The two calls for a line share that work. */
+ALWAYS_INLINE vi vi_expand_e4m3(vi line, int second) {
+    const vi *table = (const vi *)amx_e4m3_bytes;
+    const vi low = _mm512_permutex2var_epi8(table[0], line, table[1]);
+    const vi high = vi_or(_mm512_permutex2var_epi8(table[2], line, table[3]),
+                          vi_and(line, vi_set(~0x7f7f7f7f)));
+    return second ? _mm512_unpackhi_epi8(low, high) : _mm512_unpacklo_epi8(low, high);
+}
+ALWAYS_INLINE vi vi_load_sparse_u8(const char *from, uint64_t mask) {
+    return _mm512_maskz_expand_epi8(mask, _mm512_loadu_si512(from));
+}
+ALWAYS_INLINE vi vi_load_sparse_bf16(const char *from, uint32_t mask) {
+    return _mm512_maskz_expand_epi16(mask, _mm512_loadu_si512(from));
+}
+#else
+ALWAYS_INLINE vi vi_load_sparse_u8(const char *from, uint64_t mask) {
+    const __m256i low = vec_spread_32_bytes(&from, (unsigned)mask);
+    return _mm512_inserti64x4(_mm512_castsi256_si512(low),
+                              vec_spread_32_bytes(&from, (unsigned)(mask >> 32)), 1);
+}
+ALWAYS_INLINE vi vi_load_sparse_bf16(const char *from, uint32_t mask) {
+    return _mm512_maskz_expand_epi32((__mmask16)mask,
+                                     vi_shl(vi_load_u16((const uint16_t *)from, LANES), 16));
+}
+#endif

@@ -220,3 +220,55 @@ static inline vi vi_expand_codes(vi line, int pair, vec_code_table table) {
     VEC_MAP(vi, table.value[line.lane[i] >> (8 * pair) & 15] |
                     (uint32_t)table.value[line.lane[i] >> (8 * pair + 4) & 15] << 16);
 }
+
+/* Other small types. */
+
+static inline vi vi_load_s8(const void *from, size_t n) {
+    VEC_MAP(vi, i < n ? (uint32_t)((const int8_t *)from)[i] : 0);
+}
+static inline vf vf_load_f16(const uint16_t *from, size_t n) {
+    VEC_MAP(vf, i < n ? f16_to_float(from[i]) : 0.0F);
+}
+/* Each value over E4M3_PER_HALF. The NaN is taken for 480. */
+static inline vf vf_load_e4m3(const uint8_t *from, size_t n) {
+    VEC_MAP(vf, i < n ? f16_to_float(e4m3_as_half(from[i])) : 0.0F);
+}
+
+#if HAS_BF16
+/* 32 halves in order. */
+static inline vi vf_join_f16(vf low, vf high) {
+    uint16_t values[2 * LANES];
+    for (size_t i = 0; i < LANES; i++) {
+        values[i] = f16_from_float(low.lane[i]);
+        values[LANES + i] = f16_from_float(high.lane[i]);
+    }
+    return vi_load_bytes(values, sizeof values);
+}
+/* The first or second eight of each 16 E4M3 bytes, as BF16 values scaled like vf_load_e4m3's. */
+static inline vi vi_expand_e4m3(vi line, int second) {
+    amx_bf16 values[2 * LANES];
+    for (size_t i = 0; i < 2 * (size_t)LANES; i++) {
+        const uint8_t byte = ((const uint8_t *)&line)[i / 8 * 16 + 8 * (size_t)second + i % 8];
+        values[i] = amx_bf16_from_float(f16_to_float(e4m3_as_half(byte)));
+    }
+    return vi_load_bytes(values, sizeof values);
+}
+#endif
+
+/* Sparse loads put the next value wherever the mask has a bit, and zero elsewhere. They may read a
+ * line past the last value. */
+
+static inline vi vec_load_sparse(const char *from, uint64_t mask, size_t size, size_t slot) {
+    vi result = {{0}};
+    for (; mask != 0; mask &= mask - 1, from += size) {
+        memcpy((char *)&result + (size_t)(__builtin_ctzll(mask) + 1) * slot - size, from, size);
+    }
+    return result;
+}
+static inline vi vi_load_sparse_u8(const char *from, uint64_t mask) {
+    return vec_load_sparse(from, mask, 1, 1);
+}
+/* A line of the type that floats are multiplied as: 32 values, or 16 widened. */
+static inline vi vi_load_sparse_bf16(const char *from, uint32_t mask) {
+    return vec_load_sparse(from, mask, 2, HAS_BF16 ? 2 : 4);
+}

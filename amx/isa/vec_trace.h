@@ -177,6 +177,34 @@ TRACED(vi, vi_expand_codes, vi line, int pair, IGNORED vec_code_table table) {
          OP(SHUFFLE, pair != 0 ? OP(SHIFT, N(line)) : N(line)));
 }
 
+/* Other small types, and sparse loads. */
+
+TRACED(vi, vi_load_s8, const void *from, size_t n) {
+    GIVE(vi, vi_load_s8(from, n), OP(SHUFFLE, LOAD(from, n)));
+}
+TRACED(vf, vf_load_f16, const uint16_t *from, size_t n) {
+    GIVE(vf, vf_load_f16(from, n), OP(FLOAT, LOAD(from, 2 * n)));
+}
+TRACED(vf, vf_load_e4m3, const uint8_t *from, size_t n) {
+    GIVE(vf, vf_load_e4m3(from, n),
+         OP(FLOAT, OP(SHUFFLE, OP(LOGIC, OP(SHIFT, OP(SHUFFLE, LOAD(from, n)))))));
+}
+TRACED(vi, vf_join_f16, vf low, vf high) {
+    const uint32_t first = NARROW(low);
+    GIVE(vi, vf_join_f16(low, high), OP2(SHUFFLE, first, NARROW(high)));
+}
+/* Each of a line's two calls is charged one of the two look-ups that they share. */
+TRACED(vi, vi_expand_e4m3, vi line, int second) {
+    const uint32_t found = OP(LOGIC, OP(SHUFFLE, OP(SHUFFLE, N(line))));
+    GIVE(vi, vi_expand_e4m3(line, second), OP(SHUFFLE, second ? OP(LOGIC, found) : found));
+}
+TRACED(vi, vi_load_sparse_u8, const char *from, IGNORED uint64_t mask) {
+    GIVE(vi, vi_load_sparse_u8(from, mask), OP(SHUFFLE, OP(SHUFFLE, LOAD(from, LINE))));
+}
+TRACED(vi, vi_load_sparse_bf16, const char *from, IGNORED uint32_t mask) {
+    GIVE(vi, vi_load_sparse_bf16(from, mask), OP(SHUFFLE, OP(SHUFFLE, LOAD(from, LINE))));
+}
+
 #undef N
 #undef GIVE
 #undef TELL
@@ -233,3 +261,10 @@ TRACED(vi, vi_expand_codes, vi line, int pair, IGNORED vec_code_table table) {
 #define vf_dot_bf16(...) traced_vf_dot_bf16(VEC_SITE, __VA_ARGS__)
 #define vi_dot_u8(...) traced_vi_dot_u8(VEC_SITE, __VA_ARGS__)
 #define vi_expand_codes(...) traced_vi_expand_codes(VEC_SITE, __VA_ARGS__)
+#define vi_load_s8(...) traced_vi_load_s8(VEC_SITE, __VA_ARGS__)
+#define vf_load_f16(...) traced_vf_load_f16(VEC_SITE, __VA_ARGS__)
+#define vf_load_e4m3(...) traced_vf_load_e4m3(VEC_SITE, __VA_ARGS__)
+#define vf_join_f16(...) traced_vf_join_f16(VEC_SITE, __VA_ARGS__)
+#define vi_expand_e4m3(...) traced_vi_expand_e4m3(VEC_SITE, __VA_ARGS__)
+#define vi_load_sparse_u8(...) traced_vi_load_sparse_u8(VEC_SITE, __VA_ARGS__)
+#define vi_load_sparse_bf16(...) traced_vi_load_sparse_bf16(VEC_SITE, __VA_ARGS__)

@@ -144,7 +144,7 @@ ALWAYS_INLINE void merge_rows(cursor *x, amx_type type) {
     UNROLL_ALL
     for (size_t at = 0; at < MERGED_BYTES; at += LINE) {
         vi old = vi_load(x->sums + at), more = vi_load(x->merged + at);
-        vi_store(x->sums + at, type == AMX_BF16
+        vi_store(x->sums + at, type == AMX_BF16 || type == AMX_F16
                                    ? vf_bits(vf_add(vf_from_bits(old), vf_from_bits(more)))
                                    : vi_add(old, more));
     }

@@ -30,10 +30,13 @@
 typedef struct {
     size_t panel, group, half, row;
     /* A group is one step, except in weights that have yet to be decoded: there it is the steps
-     * that share their scales, a power of two. */
+     * that share a header. */
     size_t group_steps;
     bool zero_points;
-    bool tame_scales; /* none can take a value out of BF16's normal range */
+    bool tame_scales;       /* none can take a value out of BF16's normal range */
+    unsigned char sparsity; /* as in amx_plain_weights */
+    unsigned char depth;    /* that shares a scale, where A is quantised by groups */
+    unsigned char slack;    /* bytes that decoding may read past a panel's last group */
 } amx_panel_layout;
 
 static inline amx_panel_layout amx_dense_panels(size_t steps) {
@@ -51,6 +54,12 @@ typedef struct amx_side {
 } amx_side;
 
 enum { MAX_PREFETCH_REGIONS = 5, SIDE_STRIPS = 2, MOST_SIDE_STEPS = 4 };
+
+/* Of a group of 8-bit activations that has a scale of its own. */
+typedef struct {
+    float scale;
+    int32_t start; /* -8 times the total of its signed bytes, which cancels the codes' middle */
+} amx_group_terms;
 
 /* sums (+)= the sum over the batch of A B, for `rows` rows of `panels` panels. */
 typedef struct {
@@ -79,6 +88,13 @@ typedef struct {
     bool in_turns;
     size_t b_ahead; /* bytes of each panel to prefetch ahead into L2, or 0 */
 
+    /* For a format's own kernels. */
+    char *prepared; /* what the kernel's `prepare` made of these steps, or NULL */
+    char *decoded;  /* room for twice the steps, if the kernel decodes them itself */
+    /* Where A is quantised by groups: [strip][a_groups][row], from the job's first on. */
+    const amx_group_terms *a_terms;
+    size_t a_groups;
+
     amx_side *side;    /* or NULL */
     size_t side_steps; /* a tile kernel calls it after this many steps; others every SIDE_STRIPS */
 } amx_job;
@@ -101,6 +117,9 @@ typedef struct {
     size_t thin_rows;   /* the most rows that it takes in one pass over B; 0 for tiles */
     bool tiles;
     bool reads_in_place; /* A may have any strides, and nothing past its last row is read */
+    /* For up to `prepared_rows` rows, fills job->prepared from A, once for all the panels. */
+    void (*prepare)(const amx_job *job);
+    size_t prepared_rows, prepared_bytes; /* the bytes are for each step */
 } amx_microkernel;
 
 #define TYPE_BIT(type) (1U << (type))

@@ -116,7 +116,7 @@ extern const amx_microkernel amx_code_tile_overlap_dry[];
 static void multiply(const amx_job *job, amx_type type, unsigned options) {
     (void)options;
     if (job->spare == NULL) { /* a lone block has nothing to overlap with */
-        amx_code_tile_overlap_dry[type != AMX_BF16].run(job);
+        amx_code_tile_overlap_dry[amx_is_byte(type)].run(job);
         return;
     }
     const roomy k = {job, type, amx_dry_has(AMX_PROPOSE_MORE_TILES) ? 2 : 1,

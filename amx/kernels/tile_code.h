@@ -12,6 +12,8 @@
     do {                                                                                           \
         if ((type) == AMX_BF16) {                                                                  \
             tile_dot_bf16(c, a, b);                                                                \
+        } else if ((type) == AMX_F16) {                                                            \
+            tile_dot_fp16(c, a, b);                                                                \
         } else if ((type) == AMX_U8) {                                                             \
             tile_dot_u8s8(c, a, b);                                                                \
         } else {                                                                                   \
@@ -28,11 +30,13 @@
 /* Defines amx_code_NAME from a template, body(job, type, options). */
 #define TILE_CODE(name, body, options)                                                             \
     static void name##_bf16(const amx_job *job) { body(job, AMX_BF16, options); }                  \
+    static void name##_f16(const amx_job *job) { body(job, AMX_F16, options); }                    \
     static void name##_u8(const amx_job *job) { body(job, AMX_U8, options); }                      \
     static void name##_s8(const amx_job *job) { body(job, AMX_S8, options); }                      \
     const amx_microkernel BACKEND(amx_code_##name)[] = {                                           \
         TILE_ROW(TYPE_BIT(AMX_BF16), "tdpbf16ps", name##_bf16),                                    \
         TILE_ROW(TYPE_BIT(AMX_U8) | TYPE_BIT(AMX_U7), "tdpbusd", name##_u8),                       \
         TILE_ROW(TYPE_BIT(AMX_S8), "tdpbssd", name##_s8),                                          \
+        TILE_ROW(TYPE_BIT(AMX_F16), "tdpfp16ps", name##_f16),                                      \
         {0},                                                                                       \
     }

@@ -30,18 +30,33 @@ const amx_kernel_info *amx_kernel_find(const char *name) {
     return variant != NULL ? &variant->info : NULL;
 }
 
+/* The first row of a table that fits, or NULL. */
+static const amx_microkernel *row_for(const amx_engine *engine, const amx_microkernel *kernel,
+                                      amx_type type) {
+    for (; kernel->run != NULL; kernel++) {
+        if ((kernel->types & TYPE_BIT(type)) && (kernel->needs & ~engine->features) == 0) {
+            return kernel;
+        }
+    }
+    return NULL;
+}
+
 static amx_choice choice_of(const amx_engine *engine, const amx_variant *variant, amx_type type,
                             const amx_format_def *format) {
-    bool stored = format != NULL && format->decode != NULL;
-    if (stored && (variant->flags & USE_THIN)) {
-        return (amx_choice){variant, format->thin, false};
+    const bool thin = variant->flags & USE_THIN;
+    if (format != NULL && format->byte_groups) {
+        const bool tiles = variant->info.isa == AMX_ISA_AMX && !thin;
+        return (amx_choice){variant, tiles ? format->tiles : row_for(engine, format->thin, type),
+                            false};
+    }
+    const bool stored = format != NULL && format->decode != NULL && type != AMX_F16;
+    const amx_microkernel *own = stored && thin ? row_for(engine, format->thin, type) : NULL;
+    if (own != NULL) {
+        return (amx_choice){variant, own, false};
     }
     /* Every table has a row for each of its back end's types that needs no further feature. */
-    const amx_microkernel *kernel = engine->backend->code[variant - variants];
-    while (!(kernel->types & TYPE_BIT(type)) || (kernel->needs & ~engine->features) != 0) {
-        kernel++;
-    }
-    return (amx_choice){variant, kernel, stored};
+    return (amx_choice){variant, row_for(engine, engine->backend->code[variant - variants], type),
+                        stored};
 }
 
 amx_choice amx_choose_kernel(const amx_engine *engine, amx_type type, const amx_format_def *format,
@@ -58,7 +73,8 @@ amx_choice amx_choose_kernel(const amx_engine *engine, amx_type type, const amx_
     }
     amx_choice chosen = {0};
     for (const amx_variant *variant = variants; variant < variants + VARIANT_COUNT; variant++) {
-        if (variant->info.isa != engine->unit || !variant->info.is_default) {
+        if (variant->info.isa != engine->unit || !variant->info.is_default ||
+            (type == AMX_F16 && (variant->flags & USE_THIN))) {
             continue;
         }
         amx_choice choice = choice_of(engine, variant, type, format);
@@ -71,11 +87,13 @@ amx_choice amx_choose_kernel(const amx_engine *engine, amx_type type, const amx_
     return chosen;
 }
 
-amx_choice amx_use_proposals(const amx_engine *engine, amx_type type, amx_choice choice) {
-    const uint32_t proposed = choice.variant->flags & USE_PIPELINE ? engine->dry.proposals : 0;
+amx_choice amx_use_proposals(const amx_engine *engine, amx_type type, const amx_format_def *format,
+                             amx_choice choice) {
+    const bool applies = (choice.variant->flags & USE_PIPELINE) && !format->byte_groups;
+    const uint32_t proposed = applies ? engine->dry.proposals : 0;
     if (proposed & (AMX_PROPOSE_MORE_TILES | AMX_PROPOSE_TALL_TILES)) {
-        choice.kernel = &amx_code_tile_roomy_dry[type != AMX_BF16];
-    } else if ((proposed & AMX_PROPOSE_FOUR_BIT_TILES) && choice.decodes) {
+        choice.kernel = &amx_code_tile_roomy_dry[amx_is_byte(type)];
+    } else if ((proposed & AMX_PROPOSE_FOUR_BIT_TILES) && choice.decodes && format->bits == 4) {
         choice = (amx_choice){choice.variant, amx_code_tile_expanding_dry, false};
     }
     return choice;

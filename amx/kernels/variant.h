@@ -46,4 +46,5 @@ amx_choice amx_choose_kernel(const amx_engine *engine, amx_type type,
                              const struct amx_format_def *format, size_t rows);
 
 /* A matmul's choice, changed to use whatever hardware a dry engine proposes. */
-amx_choice amx_use_proposals(const amx_engine *engine, amx_type type, amx_choice choice);
+amx_choice amx_use_proposals(const amx_engine *engine, amx_type type,
+                             const struct amx_format_def *format, amx_choice choice);

@@ -15,14 +15,12 @@
 #define HALVES 2
 #define THIN_ROWS 2
 #define STEP_CYCLES 96
-#define VNNI AMX_FEATURE_AVX_VNNI
 #elif defined(AMX_BACKEND_GENERIC)
 #define HEIGHT 2
 #define LOW_HEIGHT 2
 #define HALVES 1
 #define THIN_ROWS 1
 #define STEP_CYCLES 256
-#define VNNI 0
 #else
 #define HEIGHT 6
 #define U7_HEIGHT 4
@@ -30,13 +28,6 @@
 #define HALVES 4
 #define THIN_ROWS 4
 #define STEP_CYCLES 96
-#define VNNI AMX_FEATURE_AVX512_VNNI
-#endif
-
-#if defined(AMX_BACKEND_GENERIC) || defined(AMX_BACKEND_MODEL)
-#define MAY_LACK_VNNI 0
-#else
-#define MAY_LACK_VNNI 1
 #endif
 
 enum { MOST_ROWS = 6 };

@@ -13,7 +13,15 @@ typedef struct {
     size_t rows, columns;
     amx_norm norm;
     amx_row_layout out; /* its padding is left as it is */
-    float *scales;      /* written when floats become bytes */
+    float *scales;      /* written when floats become bytes or FP16 */
+
+    /* If `group` is not 0, rows become signed bytes, with terms for each so many columns, laid out
+     * as amx_job says. A source of bytes has the given scales, which may be NULL, and zero point.
+     */
+    size_t group;
+    amx_group_terms *terms;
+    const float *given_scales;
+    int given_zero;
 } amx_convert_call;
 
 /* The byte that stands for zero in quantised rows. */

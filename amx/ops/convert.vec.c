@@ -80,7 +80,13 @@ ALWAYS_INLINE void measure_row(const amx_convert_call *c, row_state *row, amx_ty
         }
         row->gain = 1.0F / sqrtf(squares / (float)c->columns + c->norm.epsilon);
     }
-    if (scale != NULL) {
+    if (scale != NULL && HAS_TILES && c->out.type == AMX_F16) {
+        /* A power of two brings the row to the top of FP16's range, so that no digit is lost. */
+        const float largest = fold(c, row, type, normed, FOLD_LARGEST);
+        const int exponent = isfinite(largest) && largest > 0x1p-112F ? ilogbf(largest) - 14 : -126;
+        *scale = isfinite(largest) ? ldexpf(1, exponent) : NAN;
+        row->inverse = ldexpf(1, -exponent);
+    } else if (scale != NULL) {
         float largest = fold(c, row, type, normed, FOLD_LARGEST);
         float limit = (float)(amx_quantized_zero(c->out.type) - 1);
         *scale = largest / limit;
@@ -93,6 +99,17 @@ ALWAYS_INLINE void measure_row(const amx_convert_call *c, row_state *row, amx_ty
 ALWAYS_INLINE void write_line(const amx_convert_call *c, const row_state *row, amx_type type,
                               bool normed, size_t size, size_t column, size_t columns, char *to) {
 #if HAS_BF16
+    if (size == 2 && c->out.type == AMX_F16) {
+        vf x[2];
+        UNROLL_ALL
+        for (size_t h = 0; h < 2; h++) {
+            const size_t n = lanes_left(h * LANES, columns);
+            x[h] = n == 0 ? vf_zero() : value_at(c, row, type, normed, column + h * LANES, n);
+        }
+        const vf by = vf_set(row->inverse);
+        vi_store_bytes(to, vf_join_f16(vf_mul(x[0], by), vf_mul(x[1], by)), 2 * columns);
+        return;
+    }
     if (size == 2 && columns == (size_t)2 * LANES) {
         vi_store(to, vf_join_bf16(value_at(c, row, type, normed, column, LANES),
                                   value_at(c, row, type, normed, column + LANES, LANES)));
@@ -152,14 +169,101 @@ ALWAYS_INLINE void convert_batch(const amx_convert_call *c, const row_state *row
     }
 }
 
+/* `count` columns from `column` on. Given bytes are only moved to their zero point. */
+ALWAYS_INLINE void quantize_group(const amx_convert_call *c, const row_state *row, amx_type type,
+                                  bool normed, size_t column, size_t count, char *to,
+                                  amx_group_terms *terms) {
+    enum { MOST_VECTORS = 8 };
+    const bool given = amx_is_byte(type);
+    vf values[MOST_VECTORS];
+    vf largest = vf_zero(), zero_or_nan = vf_zero();
+    for (size_t i = 0; i * LANES < count; i++) {
+        const size_t n = lanes_left(i * LANES, count), at = column + i * LANES;
+        vf x;
+        if (given) {
+            x = vf_from_int(type == AMX_S8 ? vi_load_s8(row->from + at, n)
+                                           : vi_load_u8((const uint8_t *)row->from + at, n));
+            x = vf_sub(x, vf_set((float)c->given_zero));
+        } else {
+            x = value_at(c, row, type, normed, at, n);
+        }
+        values[i] = x = n < LANES ? vf_keep(x, 0, n, vf_zero()) : x;
+        if (!given) {
+            largest = vf_max(vf_abs(x), largest);
+            zero_or_nan = vf_fma(x, vf_zero(), zero_or_nan);
+        }
+    }
+    float inverse = 1;
+    if (!given) {
+        const float size = vf_largest(largest) + vf_sum(zero_or_nan);
+        terms->scale = size / INT8_MAX;
+        inverse = terms->scale >= 0x1p-126F ? INT8_MAX / size : 0.0F;
+    }
+    vi total = vi_set(0);
+    for (size_t i = 0; i * LANES < count; i++) {
+        /* The floor turns a NaN into a value in range. */
+        const vi whole = vf_to_int(
+            given ? values[i] : vf_max(vf_mul(values[i], vf_set(inverse)), vf_set(-INT8_MAX)));
+        total = vi_add(total, whole);
+        vi_store_u8((uint8_t *)to + i / 4 * c->out.step + i % 4 * LANES, vi_and(whole, vi_set(255)),
+                    lanes_left(i * LANES, count));
+    }
+    terms->start = -8 * (int32_t)vf_sum(vf_from_int(total));
+}
+
+ALWAYS_INLINE void quantize_groups(const amx_convert_call *c, const row_state *row, size_t index,
+                                   amx_type type, bool normed) {
+    const size_t height = c->out.height;
+    amx_group_terms *terms =
+        c->terms + index / height * divide_up(round_up(c->columns, STEP_BYTES), c->group) * height +
+        index % height;
+    size_t step = 0, offset = 0;
+    for (size_t column = 0; column < c->columns; column += c->group, terms += height) {
+        if (amx_is_byte(type)) {
+            terms->scale = c->given_scales != NULL ? c->given_scales[index] : 1.0F;
+        }
+        char *to = row->to + offset + column % STEP_BYTES;
+        const size_t count = min_size(c->group, c->columns - column);
+        if (count == 128) {
+            quantize_group(c, row, type, normed, column, 128, to, terms);
+        } else if (count == 32) {
+            quantize_group(c, row, type, normed, column, 32, to, terms);
+        } else {
+            quantize_group(c, row, type, normed, column, count, to, terms);
+        }
+        for (size_t i = column / STEP_BYTES; i < (column + c->group) / STEP_BYTES; i++) {
+            next_step(&c->out, &step, &offset);
+        }
+    }
+}
+
+static void convert_to_groups(const amx_convert_call *call, size_t first, size_t end) {
+    const amx_convert_call c = *call;
+    const bool normed = c.norm.kind != AMX_NORM_NONE;
+    for (size_t index = first; index < end; index++) {
+        row_state row = {.from = c.data + index * c.stride, .to = amx_row_at(&c.out, index, 0)};
+        if (amx_is_byte(c.type)) {
+            quantize_groups(&c, &row, index, c.type == AMX_S8 ? AMX_S8 : AMX_U8, false);
+        } else if (c.type == AMX_BF16 && !normed) {
+            quantize_groups(&c, &row, index, AMX_BF16, false);
+        } else {
+            const amx_type type = c.type == AMX_BF16 ? AMX_BF16 : AMX_F32;
+            measure_row(&c, &row, type, normed, NULL);
+            quantize_groups(&c, &row, index, type, normed);
+        }
+    }
+}
+
 ALWAYS_INLINE void convert_floats(const amx_convert_call *c, row_state *rows, size_t first,
                                   size_t count, amx_type type, bool normed) {
-    bool quantize = amx_is_byte(c->out.type);
+    bool quantize = amx_is_byte(c->out.type), halves = HAS_TILES && c->out.type == AMX_F16;
     for (size_t r = 0; r < count; r++) {
-        measure_row(c, &rows[r], type, normed, quantize ? &c->scales[first + r] : NULL);
+        measure_row(c, &rows[r], type, normed, quantize || halves ? &c->scales[first + r] : NULL);
     }
     if (quantize) {
         convert_batch(c, rows, count, type, normed, 1);
+    } else if (halves) {
+        convert_batch(c, rows, count, type, normed, 2);
     } else if (c->out.type == AMX_BF16) {
         convert_batch(c, rows, count, type, normed, 2);
     } else {
@@ -186,6 +290,10 @@ static void copy_batch(const amx_convert_call *call, const row_state *rows, size
 }
 
 void BACKEND(amx_convert_rows)(const amx_convert_call *call, size_t first, size_t end) {
+    if (call->group != 0) {
+        convert_to_groups(call, first, end);
+        return;
+    }
     const amx_convert_call c =
         *call; /* a copy, which the stores below cannot be thought to change */
     const bool normed = c.norm.kind != AMX_NORM_NONE;

@@ -11,7 +11,7 @@ typedef struct {
     const amx_weights *weights;
     const amx_output *output; /* with its strides filled in */
     amx_row_layout to;
-    const float *row_scales; /* of 8-bit activations */
+    const float *row_scales; /* of 8-bit and FP16 activations; else ones */
     int32_t zero_point;
     /* Rows are far apart in plain matrices, so no hardware prefetcher follows them. If this is not
      * 0, each row prefetches for the one that many further on. */
@@ -32,7 +32,7 @@ typedef struct {
 
 /* A panel's terms, in registers. */
 typedef struct {
-    bool integer, biased;
+    bool integer, scaled, biased;
     vf scale[2], bias[2];
     vi excess[2];
     const float *row_scales;
@@ -41,17 +41,21 @@ typedef struct {
 /* Beside tile products, a test in every row is dear: it takes a place in the out-of-order window
  * that a tile load needs in order to run ahead. So the usual cases have row loops of their own,
  * which are given constants for all that they would test. TERMS_ANY leaves this one to run time. */
-typedef enum { TERMS_ANY, TERMS_NONE, TERMS_BIAS, TERMS_INTEGER } terms_kind;
+typedef enum { TERMS_ANY, TERMS_NONE, TERMS_BIAS, TERMS_SCALED, TERMS_INTEGER } terms_kind;
 
 static inline terms_kind terms_kind_of(const amx_weights *weights) {
-    return weights->format->integer ? TERMS_INTEGER : weights->terms ? TERMS_BIAS : TERMS_NONE;
+    return weights->format->integer ? TERMS_INTEGER
+           : weights->scaled        ? TERMS_SCALED
+           : weights->terms         ? TERMS_BIAS
+                                    : TERMS_NONE;
 }
 
 /* Calls function(arguments, the weights' kind of terms as a constant). */
 #define WITH_KNOWN_TERMS(weights, function, ...)                                                   \
-    (terms_kind_of(weights) == TERMS_INTEGER ? function(__VA_ARGS__, TERMS_INTEGER)                \
-     : terms_kind_of(weights) == TERMS_BIAS  ? function(__VA_ARGS__, TERMS_BIAS)                   \
-                                             : function(__VA_ARGS__, TERMS_NONE))
+    (terms_kind_of(weights) == TERMS_INTEGER  ? function(__VA_ARGS__, TERMS_INTEGER)               \
+     : terms_kind_of(weights) == TERMS_SCALED ? function(__VA_ARGS__, TERMS_SCALED)                \
+     : terms_kind_of(weights) == TERMS_BIAS   ? function(__VA_ARGS__, TERMS_BIAS)                  \
+                                              : function(__VA_ARGS__, TERMS_NONE))
 
 /* A layout that is known to be plain, and of this type, with constants that say so. */
 ALWAYS_INLINE amx_row_layout known_plain(const amx_row_layout *to, amx_type type) {
@@ -71,6 +75,7 @@ ALWAYS_INLINE panel_terms panel_terms_load(const amx_epilogue *e, size_t panel, 
     const amx_weights *weights = e->weights;
     kind = kind == TERMS_ANY ? terms_kind_of(weights) : kind;
     panel_terms t = {.integer = kind == TERMS_INTEGER,
+                     .scaled = kind == TERMS_INTEGER || kind == TERMS_SCALED,
                      .biased = kind != TERMS_NONE,
                      .row_scales = e->row_scales};
     UNROLL_ALL
@@ -78,8 +83,10 @@ ALWAYS_INLINE panel_terms panel_terms_load(const amx_epilogue *e, size_t panel, 
         if (t.biased) {
             t.bias[h] = vf_load(weights->terms[panel].bias + h * LANES);
         }
-        if (t.biased && t.integer) {
+        if (t.biased && t.scaled) {
             t.scale[h] = vf_load(weights->terms[panel].scales + h * LANES);
+        }
+        if (t.biased && t.integer) {
             t.excess[h] =
                 vi_mul(vi_load(weights->terms[panel].totals + h * LANES), vi_set(e->zero_point));
         }
@@ -93,9 +100,10 @@ ALWAYS_INLINE vi exact_sums(const panel_terms *t, const char *sums, size_t half)
 
 /* One half of a row of sums, scaled and with its bias. */
 ALWAYS_INLINE vf scaled_sums(const panel_terms *t, const char *sums, size_t row, size_t half) {
-    if (t->integer) {
+    if (t->scaled) {
         vf scale = vf_mul(t->scale[half], vf_from_bits(vi_broadcast(t->row_scales + row)));
-        return vf_fma(vf_from_int(exact_sums(t, sums, half)), scale, t->bias[half]);
+        vf x = t->integer ? vf_from_int(exact_sums(t, sums, half)) : vf_load(sums + half * LINE);
+        return vf_fma(x, scale, t->bias[half]);
     }
     vf x = vf_load(sums + half * LINE);
     return t->biased ? vf_add(x, t->bias[half]) : x;

@@ -82,6 +82,8 @@ ALWAYS_INLINE bool usual_rows(const amx_epilogue *e, sum_rows part, bool adds) {
         plain_rows(e, part, known_plain(&e->to, AMX_S32), PANEL_WIDTH, none, TERMS_INTEGER);
     } else if (!adds && terms_kind_of(e->weights) == TERMS_NONE) {
         plain_rows(e, part, known_plain(&e->to, AMX_F32), PANEL_WIDTH, none, TERMS_NONE);
+    } else if (!adds && terms_kind_of(e->weights) == TERMS_SCALED) {
+        plain_rows(e, part, known_plain(&e->to, AMX_F32), PANEL_WIDTH, none, TERMS_SCALED);
     } else {
         return false;
     }

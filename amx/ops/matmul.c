@@ -17,6 +17,14 @@ static amx_status check_input(const amx_matmul *plan, const amx_input *input) {
     if (amx_is_byte(plan->input) && input->norm.kind != AMX_NORM_NONE) {
         return amx_refuse("8-bit input cannot be normalised");
     }
+    const int zero = input->zero_point;
+    const bool fits = plan->input == AMX_U7 ? zero >= 0 && zero <= 128
+                                            : zero == (plan->input == AMX_U8 ? 128 : 0);
+    if (amx_is_byte(plan->input) && plan->groups != 0 && !fits) {
+        return amx_refuse(
+            "for %s weights, %s input less its zero point of %d must fit a signed byte",
+            plan->like.format->name, amx_type_name(plan->input), zero);
+    }
     AMX_TRY(amx_check_norm(&input->norm));
     return amx_check_extent("the input", plan->m, plan->like.k, input->stride);
 }
@@ -26,6 +34,7 @@ static amx_status check_weights(const amx_matmul *plan, const amx_weights *weigh
     if (weights == NULL || weights->format != like->format || weights->k != like->k ||
         weights->arrangement != like->arrangement || weights->panels != like->panels ||
         weights->columns != like->columns || weights->flat != like->flat ||
+        weights->scaled != like->scaled || weights->layout.depth != like->layout.depth ||
         weights->layout.group_steps != like->layout.group_steps) {
         return amx_refuse("the weights are not packed like those that the plan was made for");
     }
@@ -47,7 +56,7 @@ amx_status amx_resolve_output(const amx_output *output, size_t rows, size_t colu
     } else if (into->m != rows || into->like.k != columns || !amx_is_float(into->input)) {
         return amx_refuse("the next plan takes %zu %s rows of %zu, and not %zu bf16 rows of %zu",
                           into->m, amx_type_name(into->input), into->like.k, rows, columns);
-    } else if (amx_is_byte(into->compute) || !amx_param_on(into->engine, PARAM_fuse_layout)) {
+    } else if (amx_scales_rows(into) || !amx_param_on(into->engine, PARAM_fuse_layout)) {
         /* A row's scale is known only once the whole row is. */
         *to = amx_plain_rows(AMX_BF16, into->staging.data, columns);
     } else {

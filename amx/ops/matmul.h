@@ -29,11 +29,13 @@ struct amx_matmul {
     amx_distances ahead;
     size_t b_ahead; /* as in amx_job */
 
-    /* The packed input: the rows, then their scales, then the zero point. For a few rows, each
-     * thread packs a copy of its own, which is quicker than waiting at a barrier. */
+    /* The packed input: the rows, then their scales, then the zero point, then any groups' terms.
+     * For a few rows, each thread packs a copy of its own, which is quicker than waiting at a
+     * barrier. */
     amx_row_layout rows;
     amx_memory packed;
-    size_t copies, copy_bytes, scales_offset, zero_offset;
+    size_t copies, copy_bytes, scales_offset, zero_offset, terms_offset;
+    size_t groups; /* in a row, if the input is quantised by groups; else 0 */
 
     amx_memory staging; /* plain BF16 rows, for input that cannot be written packed */
     enum { HOLDS_NOTHING, HOLDS_PACKED, HOLDS_STAGED } holds;
@@ -41,6 +43,7 @@ struct amx_matmul {
     amx_memory
         scratch; /* for each thread: a block of sums, the buffers for decoding, and a spare strip */
     size_t scratch_bytes, sums_panel, decoded_offset, decoded_bytes, spare_offset;
+    size_t prepared_offset; /* 0 if the kernel prepares nothing */
 
     amx_memory parts; /* [K part][panel][row]: sums that wait for a barrier before their epilogue */
     size_t parts_panel;
@@ -56,6 +59,11 @@ typedef struct {
     amx_output output;          /* with its defaults filled in */
     amx_row_layout to;
 } amx_matmul_call;
+
+/* Whether a row can be packed only once all of it is known. */
+static inline bool amx_scales_rows(const amx_matmul *plan) {
+    return amx_is_byte(plan->compute) || plan->compute == AMX_F16;
+}
 
 /* The split for a team that may be smaller than the engine. */
 amx_split amx_matmul_split(const amx_matmul *plan, const amx_team *team);

@@ -32,6 +32,14 @@ static void pack_rows(const amx_matmul *plan, const amx_input *input, char *copy
     call.out = plan->rows;
     call.out.data = copy;
     call.scales = (float *)(copy + plan->scales_offset);
+    if (plan->groups != 0) {
+        call.group = plan->like.layout.depth;
+        call.terms = (amx_group_terms *)(copy + plan->terms_offset);
+        if (input != NULL) {
+            call.given_scales = input->scales;
+            call.given_zero = input->zero_point;
+        }
+    }
     BACKEND(amx_convert_rows)(&call, first, end);
 
     bool given = amx_is_byte(call.type);
@@ -76,7 +84,7 @@ static char *load_input(const amx_matmul_call *call, const amx_team *team, bool 
 
 static bool needs_only_copying(const amx_matmul *plan, const amx_input *input) {
     return input != NULL && plan->input == plan->compute && !plan->rows.round &&
-           input->norm.kind == AMX_NORM_NONE &&
+           plan->groups == 0 && input->norm.kind == AMX_NORM_NONE &&
            plan->like.k * amx_type_size(plan->compute) == plan->like.steps * STEP_BYTES &&
            (amx_is_float(plan->input) || input->scales != NULL);
 }
@@ -92,13 +100,19 @@ static bool has_tile_layout(const amx_matmul *plan, const amx_input *input) {
            needs_only_copying(plan, input);
 }
 
+/* The plan's own are ones, for float rows. */
+static const float *scales_given(const amx_matmul *plan, const amx_input *input) {
+    return amx_is_byte(plan->input) ? input->scales
+                                    : (const float *)(plan->packed.data + plan->scales_offset);
+}
+
 static void read_in_place(amx_worker *w, const amx_input *input) {
     const amx_matmul *plan = w->plan;
     w->streams_rows = true; /* a block is not one run of memory here */
     w->rows = amx_plain_rows(plan->compute, input->data, or_else(input->stride, plan->like.k));
     w->rows.height = plan->shape.height;
     w->rows.strip = w->rows.height * w->rows.row;
-    w->epilogue.row_scales = input->scales;
+    w->epilogue.row_scales = scales_given(plan, input);
     w->epilogue.zero_point = input->zero_point;
 }
 
@@ -121,7 +135,7 @@ static void start_prefetching(amx_worker *w, amx_region next) {
 static void add_parts(const amx_matmul *plan, const char *first, size_t k_parts, char *own,
                       size_t rows) {
     const size_t apart = plan->like.panels * plan->parts_panel;
-    const bool integer = amx_is_byte(plan->compute);
+    const bool integer = plan->like.format->integer;
     for (size_t byte = 0; k_parts > 1 && byte < rows * SUM_ROW_BYTES; byte += LINE) {
         vi sum = vi_load(first + byte);
         for (size_t part = 1; part < k_parts; part++) {
@@ -190,7 +204,7 @@ void BACKEND(amx_matmul_body)(void *argument, const amx_team *team) {
         read_in_place(&w, call->input);
     } else if (has_tile_layout(plan, call->input)) {
         w.rows.data = (char *)call->input->data;
-        w.epilogue.row_scales = call->input->scales;
+        w.epilogue.row_scales = scales_given(plan, call->input);
     } else {
         w.rows.data = load_input(call, team, has_work);
         w.epilogue.row_scales = (const float *)(w.rows.data + plan->scales_offset);

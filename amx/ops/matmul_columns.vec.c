@@ -67,7 +67,7 @@ static void run_side(amx_side *side, size_t ready) {
 static void plan_decoding(column_side *s, const amx_column *column, char *buffer) {
     s->stored = amx_column_weights(s->worker->plan, s->worker->weights, column, 0).data;
     s->decoded = buffer;
-    s->panel_pieces = PIECE_PARTS * (HAS_BF16 ? 2 * column->steps : column->steps);
+    s->panel_pieces = PIECE_PARTS * column->steps * (s->worker->plan->compute == AMX_F32 ? 1 : 2);
     s->pieces = s->panel_pieces * amx_column_panels(s->worker->plan, column);
     s->pieces_done = 0;
 }
@@ -114,7 +114,7 @@ static void plan_prefetches(amx_worker *w, const amx_column *column, amx_region 
         lookahead_take(&w->ahead,
                        job->panels * amx_column_weights(w->plan, w->weights, column, 0).bytes, job);
     }
-    if (w->plan->choice.variant->flags & USE_PIPELINE) {
+    if ((w->plan->choice.variant->flags & USE_PIPELINE) && w->plan->groups == 0) {
         job->next_rows = rows;
     } else {
         amx_job_prefetch(job, rows.data, rows.bytes);
@@ -147,7 +147,7 @@ static void note_buffers(const amx_worker *w) {
     if (w->finish == NULL) {
         note_buffer(w->parts, plan->like.panels * plan->parts_panel);
     }
-    if (!plan->choice.decodes) {
+    if (!plan->shape.decodes) {
         note_panels(w->weights->memory.data, w->weights->panel_bytes, &w->weights->layout,
                     row_bytes);
     }
@@ -156,6 +156,41 @@ static void note_buffers(const amx_worker *w) {
 /* Whether `next` adds to the one block of sums that `column` has. */
 static bool goes_deeper(const amx_column *column, const amx_column *next) {
     return column->strips == 1 && !next->first && next->panel == column->panel;
+}
+
+static char *prepared_at(const amx_worker *w, size_t step) {
+    const amx_matmul *plan = w->plan;
+    return w->scratch + plan->prepared_offset + step * plan->choice.kernel->prepared_bytes;
+}
+
+static void prepare_rows(const amx_worker *w) {
+    const amx_matmul *plan = w->plan;
+    const amx_share *share = &w->walk.share;
+    for (size_t step = share->first_step; step < share->end_step; step += plan->blocks.steps) {
+        const amx_brgemm_pair pair = {amx_row_at(&w->rows, 0, step * STEP_BYTES), NULL};
+        amx_job job = {.batch = &pair,
+                       .rows = plan->m,
+                       .steps = min_size(plan->blocks.steps, share->end_step - step),
+                       .prepared = prepared_at(w, step)};
+        amx_job_rows(&job, &w->rows);
+        plan->choice.kernel->prepare(&job);
+    }
+}
+
+/* What a format's own kernel needs besides. */
+static void equip(const amx_worker *w, const amx_column *column, amx_job *job) {
+    const amx_matmul *plan = w->plan;
+    if (plan->prepared_offset != 0) {
+        job->prepared = prepared_at(w, column->first_step);
+    }
+    if (plan->groups != 0) {
+        const size_t group = column->first_step * STEP_BYTES / plan->like.layout.depth;
+        job->a_terms = (const amx_group_terms *)(w->rows.data + plan->terms_offset) +
+                       (column->first_strip * plan->groups + group) * plan->shape.height;
+        job->a_groups = plan->groups;
+        job->decoded = w->scratch + plan->decoded_offset;
+        job->spare = w->scratch + plan->spare_offset;
+    }
 }
 
 void BACKEND(amx_multiply_columns)(amx_worker *w) {
@@ -175,6 +210,9 @@ void BACKEND(amx_multiply_columns)(amx_worker *w) {
     if (plan->choice.decodes) {
         plan_decoding(&side, &next, buffers);
         decode_pieces(&side, side.pieces);
+    }
+    if (plan->prepared_offset != 0) {
+        prepare_rows(w);
     }
     tiles_begin(kernel); /* only now, so that those stores land meanwhile */
     if (kernel->tiles) {
@@ -204,6 +242,7 @@ void BACKEND(amx_multiply_columns)(amx_worker *w) {
                        .in_turns = plan->shape.thin};
         amx_job_rows(&job, &w->rows);
         job.spare = column.strips > 1 ? w->scratch + plan->spare_offset : NULL;
+        equip(w, &column, &job);
         job.sums_in_tiles = in_tiles;
         in_tiles = job.leaves_sums = more && goes_deeper(&column, &next);
         plan_prefetches(w, &column, next_rows, more, &job);

@@ -30,9 +30,17 @@ amx_distances amx_choose_distances(const amx_engine *engine, const amx_choice *c
 
 static amx_status choose_compute(amx_matmul *plan) {
     const amx_format_def *format = plan->like.format;
-    if (amx_is_float(plan->input)) {
-        plan->compute =
-            format->integer ? amx_quantized_type(plan->engine) : plan->engine->backend->float_type;
+    const amx_engine *engine = plan->engine;
+    if (format->byte_groups && (amx_is_float(plan->input) || amx_is_byte(plan->input))) {
+        plan->compute = AMX_S8;
+        plan->groups = divide_up(plan->like.steps * STEP_BYTES, plan->like.layout.depth);
+    } else if (amx_is_float(plan->input)) {
+        const bool halves = format == engine->backend->formats[AMX_FORMAT_F16] &&
+                            plan->like.scaled && amx_multiplies_f16(engine, AMX_FORMAT_F16) &&
+                            !(engine->named != NULL && (engine->named->flags & USE_THIN));
+        plan->compute = format->integer ? amx_quantized_type(engine)
+                        : halves        ? AMX_F16
+                                        : engine->backend->float_type;
     } else if (amx_is_byte(plan->input) && format->integer) {
         plan->compute = plan->input;
     } else {
@@ -50,6 +58,11 @@ static size_t thin_width(size_t panels, size_t threads) {
         width /= 2;
     }
     return width;
+}
+
+/* Such a kernel takes the buffers for decoding, and two spare strips. */
+static bool decodes_itself(const amx_matmul *plan) {
+    return plan->like.format->byte_groups && plan->choice.kernel->tiles;
 }
 
 static void choose_blocking(amx_matmul *plan) {
@@ -70,7 +83,7 @@ static void choose_blocking(amx_matmul *plan) {
                                    .group_steps = group_steps,
                                    .step_bytes = width * plan->like.panel_bytes /
                                                  plan->like.panels / plan->like.steps,
-                                   .decodes = plan->choice.decodes,
+                                   .decodes = plan->choice.decodes || decodes_itself(plan),
                                    .tiles = kernel->tiles,
                                    .floats = plan->compute == AMX_F32,
                                    .thin = flags & USE_THIN,
@@ -85,6 +98,11 @@ static void choose_blocking(amx_matmul *plan) {
                          .panels =
                              divide_up(amx_param_or(engine, PARAM_nc, 0), width * PANEL_WIDTH),
                          .steps = divide_up(kc_bytes, STEP_BYTES)};
+    if (decodes_itself(plan) && (flags & USE_BLOCKS)) {
+        /* L1 also holds the sums on their way out. A group of half a step is padded to a whole. */
+        size_t step_bytes = PANEL_STEP_BYTES * divide_up(STEP_BYTES, b->depth);
+        wanted.steps = or_else(wanted.steps, divide_up(engine->caches.l1_bytes / 2, step_bytes));
+    }
     plan->blocks =
         amx_choose_blocks(&plan->shape, split, flags & USE_BLOCKS ? &engine->caches : NULL, wanted);
     /* Rounding to whole blocks can leave the last parts of K empty. */
@@ -107,19 +125,26 @@ static void choose_blocking(amx_matmul *plan) {
 static amx_status allocate_input(amx_matmul *plan) {
     const amx_engine *engine = plan->engine;
     plan->rows = amx_packed_rows(plan->compute, plan->m, plan->shape.height, plan->blocks.steps,
-                                 plan->choice.variant->flags & USE_FLAT);
+                                 (plan->choice.variant->flags & USE_FLAT) && plan->groups == 0);
     plan->rows.round &= plan->like.format != engine->backend->formats[AMX_FORMAT_F32];
     size_t chunks = divide_up(plan->shape.steps, plan->blocks.steps);
     plan->scales_offset = checked_mul(plan->rows.chunk, chunks);
     plan->zero_offset = checked_add(plan->scales_offset, round_up(plan->m * sizeof(float), 64));
-    plan->copy_bytes = checked_add(plan->zero_offset, 64);
+    plan->terms_offset = checked_add(plan->zero_offset, 64);
+    size_t terms = plan->shape.strips * plan->shape.height * plan->groups;
+    plan->copy_bytes =
+        checked_add(plan->terms_offset, round_up(terms * sizeof(amx_group_terms), 64));
     plan->copies = plan->m <= MOST_COPIED_ROWS && !plan->choice.kernel->tiles ? engine->threads : 1;
     /* The padding is zeroed here, and never written again. */
     AMX_TRY(
         amx_allocate_zeroed(engine, checked_mul(plan->copy_bytes, plan->copies), &plan->packed));
     plan->rows.data = plan->packed.data;
+    for (size_t i = 0; plan->like.scaled && i < plan->copies * plan->m; i++) {
+        char *copy = plan->packed.data + i / plan->m * plan->copy_bytes;
+        ((float *)(copy + plan->scales_offset))[i % plan->m] = 1.0F;
+    }
 
-    bool staged = amx_is_byte(plan->compute) || !amx_param_on(engine, PARAM_fuse_layout) ||
+    bool staged = amx_scales_rows(plan) || !amx_param_on(engine, PARAM_fuse_layout) ||
                   !amx_param_on(engine, PARAM_fuse_norm);
     size_t staging = staged && amx_is_float(plan->input) ? plan->m * plan->like.k : 0;
     return amx_allocate(engine, staging * sizeof(amx_bf16), &plan->staging);
@@ -138,11 +163,17 @@ static amx_status allocate_sums(amx_matmul *plan) {
     size_t columns = plan->blocks.steps < plan->shape.steps ? plan->blocks.panels : 1;
     plan->decoded_offset = checked_mul(plan->sums_panel, columns * plan->shape.width);
     plan->decoded_bytes =
-        plan->choice.decodes ? plan->shape.width * plan->blocks.steps * PANEL_STEP_BYTES : 0;
+        plan->shape.decodes ? plan->shape.width * plan->blocks.steps * PANEL_STEP_BYTES : 0;
     plan->spare_offset = checked_add(plan->decoded_offset, 2 * plan->decoded_bytes);
-    bool spare = plan->choice.variant->flags & USE_PIPELINE;
+    size_t spares = decodes_itself(plan) ? 2 : (plan->choice.variant->flags & USE_PIPELINE) != 0;
     plan->scratch_bytes =
-        checked_add(plan->spare_offset, spare ? plan->shape.height * SUM_ROW_BYTES : 0);
+        checked_add(plan->spare_offset, spares * plan->shape.height * SUM_ROW_BYTES);
+    const amx_microkernel *kernel = plan->choice.kernel;
+    if (plan->m <= kernel->prepared_rows) {
+        plan->prepared_offset = plan->scratch_bytes;
+        plan->scratch_bytes = checked_add(plan->scratch_bytes,
+                                          round_up(plan->shape.steps * kernel->prepared_bytes, 64));
+    }
     AMX_TRY(
         amx_allocate(engine, checked_mul(plan->scratch_bytes, engine->threads), &plan->scratch));
 
@@ -173,7 +204,7 @@ static amx_status build(amx_matmul *plan) {
     const amx_weights *like = &plan->like;
     bool flat = plan->engine->named != NULL && (plan->engine->named->flags & USE_FLAT);
     if (like->engine->backend != plan->engine->backend ||
-        like->flat != (flat && like->format->decode == NULL)) {
+        like->flat != (flat && like->format->thin == NULL)) {
         return amx_refuse("the weights were packed for another unit or kernel");
     }
     AMX_TRY(amx_check_extent("the input", plan->m, like->k, 0));
@@ -181,7 +212,7 @@ static amx_status build(amx_matmul *plan) {
     look_up_tuning(plan);
     AMX_TRY(choose_compute(plan));
     plan->choice = amx_choose_kernel(plan->engine, plan->compute, like->format, plan->m);
-    plan->choice = amx_use_proposals(plan->engine, plan->compute, plan->choice);
+    plan->choice = amx_use_proposals(plan->engine, plan->compute, like->format, plan->choice);
     choose_blocking(plan);
     describe(plan);
     AMX_TRY(allocate_input(plan));

@@ -14,7 +14,7 @@ typedef struct {
 enum { SAPPHIRE_RAPIDS = 0x806f8, ICE_LAKE = 0x606a6, ALL_STATE = 0x600e7 };
 enum {
     VECTORS = AMX_FEATURE_AVX2 | AMX_FEATURE_AVX_VNNI | AMX_FEATURE_AVX512 |
-              AMX_FEATURE_AVX512_VNNI | AMX_FEATURE_AVX512_BF16
+              AMX_FEATURE_AVX512_VNNI | AMX_FEATURE_AVX512_BF16 | AMX_FEATURE_AVX512_VBMI2
 };
 
 static machine described;
@@ -27,12 +27,12 @@ static void cpuid(uint32_t leaf, uint32_t subleaf, uint32_t r[4]) {
         memcpy(&r[1], "GenuntelineI", 3 * sizeof *r); // NOLINT(bugprone-not-null-terminated-result)
     } else if (leaf == 1) {
         r[0] = described.signature;
-        r[2] = 1U << 12 | 1U << 28 | (uint32_t)!described.no_xsave << 27 |
+        r[2] = 1U << 12 | 1U << 28 | 1U << 29 | (uint32_t)!described.no_xsave << 27 |
                (uint32_t)described.hypervisor << 31;
     } else if (leaf == 7 && subleaf == 0) {
         r[0] = 1;
         r[1] = 1U << 5 | 1U << 16 | 1U << 17 | 1U << 30 | 1U << 31;
-        r[2] = 1U << 11;
+        r[2] = 1U << 1 | 1U << 6 | 1U << 11;
         r[3] = described.no_tile_bits ? 0 : 1U << 22 | 1U << 24 | 1U << 25;
     } else if (leaf == 7 && subleaf == 1) {
         r[0] = 1U << 4 | 1U << 5 | (uint32_t)described.fp16 << 21;

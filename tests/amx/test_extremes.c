@@ -29,13 +29,14 @@ static amx_matrix positive(amx_type type, size_t rows, size_t columns) {
     return matrix;
 }
 
-static layer random_layer(const test_case *test) {
+/* FP16 weights have a narrow range, so tests that scale the weights do without them. */
+static layer random_layer(const test_case *test, bool scaled) {
     const size_t m = (size_t)PICK(2, 3, 18), n = random_between(2, 34), k = random_between(2, 140);
     layer made = {.x = positive(random_float_type(), m, k)};
     made.source = positive(AMX_F32, n, k);
     do {
         made.plain = weights_new(random_format(test->engine), n, k);
-    } while (made.plain.format == AMX_FORMAT_S8 && !made.plain.scales);
+    } while (scaled && made.plain.format == AMX_FORMAT_F16);
     made.plain.bias = NULL;
     describe("format %d, %s, %zu x %zu x %zu", made.plain.format, amx_type_name(made.x.type), m, n,
              k);
@@ -79,7 +80,7 @@ static double not_finite(void) {
 }
 
 static void an_activation_spoils_its_row(const test_case *test) {
-    layer l = random_layer(test);
+    layer l = random_layer(test, false);
     if (one_in(3)) {
         l.norm = (amx_norm){.kind = (amx_norm_kind)PICK(AMX_NORM_RMS, AMX_NORM_LAYER),
                             .weight = random_floats(l.x.columns, 1, 0.5F),
@@ -94,7 +95,7 @@ static void an_activation_spoils_its_row(const test_case *test) {
 }
 
 static void a_weight_is_refused_or_spoils_its_channel(const test_case *test) {
-    const layer l = random_layer(test);
+    const layer l = random_layer(test, false);
     const amx_matrix before = multiply(test, &l);
     const size_t channel = random_between(0, l.plain.n - 1);
     const size_t depth = random_between(0, l.plain.k - 1);
@@ -108,10 +109,10 @@ static void a_weight_is_refused_or_spoils_its_channel(const test_case *test) {
 }
 
 static void powers_of_two_carry_through(const test_case *test) {
-    const layer l = random_layer(test);
-    const amx_matrix before = multiply(test, &l);
     const int of_x = PICK(-100, -50, 0, 50, 100);
     const int of_weights = abs(of_x) == 100 ? PICK(0, -of_x) : PICK(-50, 50);
+    const layer l = random_layer(test, of_weights != 0);
+    const amx_matrix before = multiply(test, &l);
     describe("2^%d and 2^%d", of_x, of_weights);
     scale(&l.x, of_x);
     scale(&l.source, of_weights);
@@ -120,8 +121,8 @@ static void powers_of_two_carry_through(const test_case *test) {
 }
 
 static void tiny_stays_tiny_and_huge_overflows(const test_case *test) {
-    const layer l = random_layer(test);
     const int kind = PICK(0, 1, 2, 3), tiny = PICK(-120, -126, -130, -145, -200);
+    const layer l = random_layer(test, kind == 3);
     describe("kind %d, 2^%d", kind, tiny);
     scale(&l.x, kind == 3 ? 70 : kind == 1 ? 0 : tiny);
     scale(&l.source, kind == 3 ? 70 : kind == 0 ? 0 : tiny);

@@ -62,6 +62,9 @@ WIDE(wide_bf16, AMX_FORMAT_BF16)
 WIDE(wide_s8, AMX_FORMAT_S8)
 WIDE(wide_int4, AMX_FORMAT_INT4)
 WIDE(wide_mxfp4, AMX_FORMAT_MXFP4)
+WIDE(wide_nvfp4, AMX_FORMAT_NVFP4)
+WIDE(wide_int8, AMX_FORMAT_INT8)
+WIDE(wide_int4_a8, AMX_FORMAT_INT4_A8)
 
 /* Makes each block of sums a lone 32x32 one, which several jobs add to. */
 static amx_engine *with_lone_blocks(test_case *test) {
@@ -119,6 +122,9 @@ int main(void) {
         cmocka_unit_test(wide_s8),
         cmocka_unit_test(wide_int4),
         cmocka_unit_test(wide_mxfp4),
+        cmocka_unit_test(wide_nvfp4),
+        cmocka_unit_test(wide_int8),
+        cmocka_unit_test(wide_int4_a8),
         cmocka_unit_test(sums_left_in_tiles_are_right),
         cmocka_unit_test(sums_left_in_tiles_are_stored_once),
     };

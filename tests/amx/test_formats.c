@@ -8,6 +8,7 @@
 #include <math.h>
 
 enum { SCALES = 256, CODES = 16, CHANNELS = SCALES * CODES, MX_GROUP = 32 };
+enum { FORMATS = AMX_FORMAT_INT4_A8 + 1 };
 
 static const amx_bf16 MXFP4_VALUES[SCALES][CODES] = {
 #include "mxfp4_table.inc"
@@ -106,8 +107,16 @@ static double allowed_error(const amx_plain_weights *plain, double value, group_
         return fabs(value - amx_bf16_to_float(amx_bf16_from_float((float)value)));
     case AMX_FORMAT_F32:
         return 0;
+    case AMX_FORMAT_F16:
+        return fmax(fabs(value) * 0x1p-11, 0x1p-25);
+    case AMX_FORMAT_FP8:
+        return fmax(fabs(value) / 16, range.peak / 448 * 0x1p-10) * 1.0001;
+    case AMX_FORMAT_NVFP4: /* the widest gap is a third of the peak; a small scale is coarse */
+        return range.peak / 6 * 1.07 + *plain->tensor_scale * 6 * 0x1p-10 * 1.0001;
+    case AMX_FORMAT_INT8:
     case AMX_FORMAT_S8:
         return range.peak / 127 * 0.5001;
+    case AMX_FORMAT_INT4_A8:
     case AMX_FORMAT_INT4: /* a scale rounded to BF16 moves the grid's end by up to 15 / 256 steps */
         return (plain->zeros ? (range.highest - range.lowest) / 15 : range.peak / 7) * 0.56;
     default:
@@ -116,13 +125,15 @@ static double allowed_error(const amx_plain_weights *plain, double value, group_
 }
 
 TEST(quantizing_stays_within_half_a_step) {
-    for (size_t number = 0; number < native_or_emulated(400, 10); number++) {
+    for (size_t number = 0; number < native_or_emulated(600, 10); number++) {
         begin_case("quantize", number);
         const size_t channels = random_size(12), depth = random_size(300);
-        const amx_plain_weights plain = weights_new((amx_format)(number % 5), channels, depth);
+        const amx_plain_weights plain =
+            weights_new((amx_format)(number % FORMATS), channels, depth);
         const amx_matrix source = matrix_new(AMX_F32, channels, depth);
         for (size_t n = 0; n < channels; n++) { /* rows of any size, zero and one-sided too */
-            const double size = one_in(8) ? 0 : ldexp(1.3, (int)random_between(0, 60) - 30);
+            const size_t exponents = plain.format == AMX_FORMAT_F16 ? 43 : 60;
+            const double size = one_in(8) ? 0 : ldexp(1.3, (int)random_between(0, exponents) - 30);
             const double centre = PICK(0, 0, 2, -2), spread = !one_in(8);
             for (size_t k = 0; k < depth; k++) {
                 matrix_set(&source, n, k, size * (centre + spread * random_float()));
@@ -146,13 +157,13 @@ TEST(quantizing_stays_within_half_a_step) {
 
 static void packs_to_the_formats_size(const test_case *test) {
     enum { N = 192, K = 256 };
-    const size_t bits[] = {[AMX_FORMAT_BF16] = 16,
-                           [AMX_FORMAT_F32] = 32,
-                           [AMX_FORMAT_S8] = 8,
-                           [AMX_FORMAT_INT4] = 4,
-                           [AMX_FORMAT_MXFP4] = 4};
+    const size_t bits[] = {[AMX_FORMAT_BF16] = 16,  [AMX_FORMAT_F32] = 32,  [AMX_FORMAT_S8] = 8,
+                           [AMX_FORMAT_INT4] = 4,   [AMX_FORMAT_MXFP4] = 4, [AMX_FORMAT_F16] = 16,
+                           [AMX_FORMAT_FP8] = 8,    [AMX_FORMAT_NVFP4] = 4, [AMX_FORMAT_INT8] = 8,
+                           [AMX_FORMAT_INT4_A8] = 4};
     const amx_format format = random_format(test->engine);
-    const amx_plain_weights plain = weights_random(format, N, K);
+    amx_plain_weights plain = weights_random(format, N, K);
+    plain.sparsity = 0;
     amx_weights *weights = pack(test->engine, &plain);
     const size_t bytes = amx_weights_region(weights).bytes, values = bits[format] * N * K / 8;
     require(bytes >= values && bytes <= values + values / 3);
@@ -161,12 +172,128 @@ static void packs_to_the_formats_size(const test_case *test) {
 
 PROPERTY(packed_weights_stay_small, packs_to_the_formats_size, 12, 1, .defaults_only = true)
 
+/* ---- Small floats ---- */
+
+/* A channel for each code, with that code among zeros. */
+static void keeps_every_code(const test_case *test) {
+    enum { DEPTH = 32 };
+    const amx_format format = (amx_format)test->variant;
+    const size_t n = format == AMX_FORMAT_F16 ? 2048 : 256, m = test->threads == 1 ? 1 : 9;
+    amx_plain_weights plain = {.format = format, .n = n, .k = DEPTH, .stride = DEPTH};
+    plain.values = memset(GUARDED(uint16_t, n * DEPTH), 0, n * DEPTH * sizeof(uint16_t));
+    if (format == AMX_FORMAT_NVFP4) {
+        plain.scales = GUARDED(uint8_t, 2 * n);
+    }
+    for (size_t code = 0; code < n; code++) {
+        const size_t at = code * DEPTH + place_of(code);
+        if (format == AMX_FORMAT_F16) { /* those that BF16 holds too */
+            ((uint16_t *)plain.values)[at] = (uint16_t)(code << 5);
+        } else if (format == AMX_FORMAT_NVFP4) {
+            ((uint8_t *)plain.values)[at / 2] = (uint8_t)((1 + code % 15) << at % 2 * 4);
+            memset((uint8_t *)plain.scales + 2 * code, (int)code, 2);
+        } else {
+            ((uint8_t *)plain.values)[at] = (uint8_t)code;
+        }
+    }
+    const amx_matrix ones = matrix_new(AMX_BF16, m, DEPTH), wide = matrix_new(AMX_F32, n, DEPTH);
+    matrix_fill(&ones, 1);
+    const test_output out = output_new(AMX_F32, m, n);
+    amx_weights *weights = pack(test->engine, &plain);
+    amx_matmul *plan = plan_matmul(test->engine, weights, m, AMX_BF16);
+    run_matmul(test, plan, &(amx_input){.data = ones.data, .stride = ones.stride}, weights,
+               &out.output);
+    require_ok(amx_rows_dequantize(test->engine, &plain, &wide, NULL));
+    for (size_t code = 0; code < n; code++) {
+        const double wanted = weight_value(&plain, code, place_of(code));
+        const double got[] = {matrix_get(&out.matrix, m - 1, code),
+                              matrix_get(&wide, code, place_of(code))};
+        for (size_t i = 0; i < COUNT(got); i++) {
+            if (isnan(wanted) ? !isnan(got[i]) : got[i] != wanted) {
+                fail_case("code %zu gives %g, not %g", code, got[i], wanted);
+            }
+        }
+    }
+    amx_matmul_destroy(plan);
+    amx_weights_destroy(weights);
+}
+
+#define EVERY_CODE(name, format)                                                                   \
+    PROPERTY(name, keeps_every_code, 2, 1, .variant = (format), .defaults_only = true)
+
+EVERY_CODE(every_half, AMX_FORMAT_F16)
+EVERY_CODE(every_e4m3, AMX_FORMAT_FP8)
+EVERY_CODE(every_nvfp4_scale, AMX_FORMAT_NVFP4)
+EVERY_CODE(every_byte, AMX_FORMAT_INT8)
+
+/* Each code, and each tie between two, quantises as IEEE 754 says. */
+TEST(small_floats_round_to_nearest_even) {
+    for (unsigned code = 0; code < 0x7bff + 0x7e; code++) {
+        const bool half = code < 0x7bff;
+        const unsigned low = half ? code : code - 0x7bff;
+        double (*value)(unsigned) = half ? half_value : e4m3_value;
+        const float middle = (float)(value(low) + value(low + 1)) / 2;
+        const float source[] = {(float)value(low), nextafterf(middle, 0), middle,
+                                nextafterf(middle, INFINITY)};
+        const unsigned wanted[] = {low, low, low + low % 2, low + 1};
+        uint16_t got[COUNT(source)];
+        const amx_plain_weights plain = {
+            .format = half ? AMX_FORMAT_F16 : AMX_FORMAT_FP8, .n = 1, .k = 4, .values = got};
+        require_ok(amx_weights_quantize(source, 0, &plain));
+        for (size_t i = 0; i < COUNT(source); i++) {
+            assert_int_equal(half ? got[i] : ((const uint8_t *)got)[i], wanted[i]);
+        }
+    }
+    uint16_t half;
+    const amx_plain_weights one = {.format = AMX_FORMAT_F16, .n = 1, .k = 1, .values = &half};
+    require(amx_weights_quantize(&(float){7e4F}, 0, &one) == AMX_ERROR_ARGUMENT);
+    require(strstr(amx_last_error(), "too large"));
+}
+
+/* ---- Sparsity ---- */
+
+static void prunes_and_packs(const test_case *test) {
+    enum { N = 3, K = 6720 }; /* whole runs of any length, and whole steps */
+    amx_plain_weights plain = weights_new(one_in(2) ? AMX_FORMAT_BF16 : AMX_FORMAT_S8, N, K);
+    const amx_matrix source = matrix_random(AMX_F32, N, K);
+    require_ok(amx_weights_quantize(source.data, source.stride, &plain));
+    const reference dense = weights_values(&plain);
+    const size_t run = plain.sparsity = random_sparsity();
+    amx_weights *weights;
+    require(amx_weights_pack(test->engine, &plain, &weights) == AMX_ERROR_ARGUMENT);
+    require(strstr(amx_last_error(), "sparse: in channel 0"));
+
+    require_ok(amx_weights_quantize(source.data, source.stride, &plain));
+    for (size_t i = 0; i < (size_t)N * K; i += 7) {
+        const size_t n = i / K, k = i % K;
+        size_t smaller = 0;
+        for (size_t other = k / run * run; other < (k / run + 1) * run; other++) {
+            smaller += fabs(matrix_get(&source, n, other)) < fabs(matrix_get(&source, n, k));
+        }
+        require(weight_value(&plain, n, k) == (smaller < 2 ? 0 : dense.at[i].value));
+    }
+    weights = pack(test->engine, &plain);
+    const size_t bits = amx_format_describe(plain.format).bits;
+    const size_t least = 32 * (K / run * (run - 2) * bits + K) / 8;
+    const size_t bytes = amx_weights_region(weights).bytes;
+    require(bytes >= least && bytes <= least + least / 100);
+    amx_weights_destroy(weights);
+}
+
+PROPERTY(sparse_weights_keep_the_largest, prunes_and_packs, 3, 1, .defaults_only = true,
+         .untuned = true)
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_mxfp4_value_dequantized),
         cmocka_unit_test(every_mxfp4_value_multiplied),
         cmocka_unit_test(quantizing_stays_within_half_a_step),
         cmocka_unit_test(packed_weights_stay_small),
+        cmocka_unit_test(every_half),
+        cmocka_unit_test(every_e4m3),
+        cmocka_unit_test(every_nvfp4_scale),
+        cmocka_unit_test(every_byte),
+        cmocka_unit_test(small_floats_round_to_nearest_even),
+        cmocka_unit_test(sparse_weights_keep_the_largest),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -9,6 +9,11 @@ PROPERTY(f32_weights, matmul_is_right, 12, 2, .variant = AMX_FORMAT_F32)
 PROPERTY(s8_weights, matmul_is_right, 18, 2, .variant = AMX_FORMAT_S8)
 PROPERTY(int4_weights, matmul_is_right, 18, 2, .variant = AMX_FORMAT_INT4)
 PROPERTY(mxfp4_weights, matmul_is_right, 12, 2, .variant = AMX_FORMAT_MXFP4)
+PROPERTY(f16_weights, matmul_is_right, 6, 1, .variant = AMX_FORMAT_F16)
+PROPERTY(fp8_weights, matmul_is_right, 6, 1, .variant = AMX_FORMAT_FP8)
+PROPERTY(nvfp4_weights, matmul_is_right, 6, 1, .variant = AMX_FORMAT_NVFP4)
+PROPERTY(int8_weights, matmul_is_right, 6, 1, .variant = AMX_FORMAT_INT8)
+PROPERTY(int4_a8_weights, matmul_is_right, 12, 2, .variant = AMX_FORMAT_INT4_A8)
 PROPERTY(gated_weights, gated_matmul_is_right, 12, 2)
 PROPERTY(qkv_weights, qkv_matmul_is_right, 15, 2)
 PROPERTY(into_the_next_plan, matmul_into_is_right, 12, 2)
@@ -19,7 +24,7 @@ static void sums_are_exact(const test_case *test) {
     amx_plain_weights plain = weights_random(AMX_FORMAT_S8, shape.n, shape.k);
     plain.bias = NULL;
     const amx_type type = (amx_type)test->variant;
-    test_input in = input_random(test->engine, AMX_FORMAT_S8, type, shape.m, shape.k);
+    test_input in = input_random(test->engine, &plain, type, shape.m, shape.k);
     const test_output out = output_new(AMX_S32, shape.m, shape.n);
     amx_weights *weights = pack(test->engine, &plain);
     amx_matmul *plan = plan_matmul(test->engine, weights, shape.m, type);
@@ -79,6 +84,7 @@ static void plan_is_reusable(const test_case *test) {
     require(!test->options.kernel || strcmp(amx_matmul_kernel(plan), test->options.kernel) == 0);
     amx_engine *twin = NULL;
     require_ok(amx_engine_create(&test->options, &twin));
+    require_ok(amx_engine_set(twin, "sparse", amx_engine_get(test->engine, "sparse", 1)));
 
     test_input in;
     enum { GIVEN, LOADED, KEPT, RUNS };
@@ -87,7 +93,7 @@ static void plan_is_reusable(const test_case *test) {
         amx_weights *weights = pack(run == KEPT ? twin : test->engine, &plain);
         require_first_weights_within(test, plan, weights);
         if (run != KEPT) {
-            in = input_random(test->engine, format, type, shape.m, shape.k);
+            in = input_random(test->engine, &plain, type, shape.m, shape.k);
         }
         if (run == LOADED) {
             run_on_team(test, call_load, &(load_call){plan, &in.input});
@@ -112,7 +118,9 @@ int main(void) {
         cmocka_unit_test(qkv_weights),   cmocka_unit_test(into_the_next_plan),
         cmocka_unit_test(mlp),           cmocka_unit_test(u8_sums),
         cmocka_unit_test(u7_sums),       cmocka_unit_test(s8_sums),
-        cmocka_unit_test(plan_reuse),
+        cmocka_unit_test(plan_reuse),    cmocka_unit_test(f16_weights),
+        cmocka_unit_test(fp8_weights),   cmocka_unit_test(nvfp4_weights),
+        cmocka_unit_test(int8_weights),  cmocka_unit_test(int4_a8_weights),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

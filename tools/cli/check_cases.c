@@ -39,8 +39,12 @@ static size_t draw(uint64_t *state, size_range range) {
 }
 
 static bool add_seeded_shapes(session *now, grid *all, job pattern, fault *why) {
-    const numbers *formats = &now->asked.list[FLAG_FORMAT],
-                  *threads = &now->asked.list[FLAG_THREADS];
+    const numbers *threads = &now->asked.list[FLAG_THREADS];
+    size_t format_count;
+    const llm_format **formats = grid_formats(all, &now->asked, &format_count, why);
+    if (!formats) {
+        return false;
+    }
     job patterns[COUNT_OF(kinds)];
     for (size_t kind = 0; kind < COUNT_OF(kinds); kind++) {
         size_t count = 0;
@@ -54,7 +58,7 @@ static bool add_seeded_shapes(session *now, grid *all, job pattern, fault *why) 
     const bool in_turns = now->machine.guest && !now->asked.word[FLAG_THREADS];
     uint64_t state = now->run.seed;
     for (size_t crew = 0; crew < threads->count; crew++) {
-        for (size_t format = 0; format < formats->count; format++) {
+        for (size_t format = 0; format < format_count; format++) {
             for (size_t kind = 0; kind < COUNT_OF(kinds); kind++) {
                 if (kind + PLUGIN_KINDS >= COUNT_OF(kinds) && !plugins_named(&now->asked)) {
                     break;
@@ -64,9 +68,9 @@ static bool add_seeded_shapes(session *now, grid *all, job pattern, fault *why) 
                 plugins_round_up(&now->asked, &m, &n, &k);
                 job work = patterns[kind];
                 work.threads = (int)threads->values[crew];
-                work.problem = job_shape(llm_format_at((size_t)formats->values[format]), m, n, k);
-                /* The kernel layer of a format with groups is BF16's over again. */
-                if (in_turns && work.problem.format->group && work.stage_count > 1) {
+                work.problem = job_shape(formats[format], m, n, k);
+                /* The kernel layer of a decoded format is a plain one's over again. */
+                if (in_turns && llm_format_decodes(work.problem.format) && work.stage_count > 1) {
                     work.stages++;
                     work.stage_count--;
                 }

@@ -16,8 +16,8 @@ static record *result_of(const explaining *e, const trial *t) {
 
 static record *record_about(const char *type, record *task) {
     static const char *const fields[] = {
-        "model", "task",   "format", "phase",   "tokens", "context", "batch",  "provider",
-        "label", "kernel", "params", "threads", "isa",    "cache",   "source", "machine"};
+        "model",  "task",   "format",  "phase", "tokens", "context", "batch",   "provider", "label",
+        "kernel", "params", "threads", "isa",   "cache",  "source",  "machine", "sparsity"};
     record *out = record_new(type);
     for (size_t i = 0; i < COUNT_OF(fields); i++) {
         record_copy_field(out, task, fields[i]);
@@ -105,7 +105,7 @@ static void put_model(const explaining *e, const trial *block, record *task, out
 void explain_case(explaining *e, const job *work, bool cold, const rival *who) {
     session *now = e->now;
     const llm_problem *problem = &work->problem;
-    const label name = label_of("%s %s %s", who->provider->name, problem->format->name,
+    const label name = label_of("%s %s %s", who->provider->name, llm_format_label(problem->format),
                                 llm_task_name(problem->task));
     const bool causes_only = now->asked.word[FLAG_CAUSES_ONLY];
     begin_part(e, name.text, 0, causes_only ? 1 : 0.6);

@@ -167,6 +167,29 @@ bool grid_add(grid *all, const job *work, fault *why) {
     return true;
 }
 
+const llm_format **grid_formats(grid *all, const request *asked, size_t *count, fault *why) {
+    const numbers *names = &asked->list[FLAG_FORMAT], *sparsities = &asked->list[FLAG_SPARSITY];
+    const size_t forms = sparsities->count ? sparsities->count : 1;
+    const bool by_name = asked->word[FLAG_FORMAT] && strcmp(asked->word[FLAG_FORMAT], "all") != 0;
+    const llm_format **formats = allocate_in(all, names->count * forms, sizeof(llm_format *));
+    *count = 0;
+    for (size_t i = 0; i < names->count; i++) {
+        const llm_format *dense = llm_format_at((size_t)names->values[i]);
+        const size_t before = *count;
+        for (size_t form = 0; form < forms; form++) {
+            const size_t sparsity = sparsities->count ? (size_t)sparsities->values[form] : 0;
+            formats[*count] = llm_format_with_sparsity(dense, llm_sparsity_at(sparsity));
+            *count += formats[*count] != NULL;
+        }
+        if (*count == before && (by_name || (*count == 0 && i + 1 == names->count))) {
+            fault_set(why, "--sparsity: %s has no sparse form; choose --format bf16 or a8w8",
+                      dense->name);
+            return NULL;
+        }
+    }
+    return formats;
+}
+
 static bool add_phase(grid *all, const request *asked, phase_sizes sizes, job work, fault *why) {
     enum { FORMAT, THREADS, BATCH, CONTEXT, TOKENS, LISTS };
     const size_t own_tokens = work.problem.model->usual_tokens;
@@ -175,9 +198,13 @@ static bool add_phase(grid *all, const request *asked, phase_sizes sizes, job wo
     }
     long long usual[] = {(long long)sizes.batch, (long long)sizes.context, (long long)sizes.tokens};
     const numbers fallback[] = {{&usual[0], 1}, {&usual[1], 1}, {&usual[2], 1}};
-    const numbers *lists[LISTS] = {&asked->list[FLAG_FORMAT], &asked->list[FLAG_THREADS],
-                                   &asked->list[FLAG_BATCH], &asked->list[FLAG_CONTEXT],
-                                   &asked->list[FLAG_TOKENS]};
+    numbers forms = {0};
+    const llm_format **formats = grid_formats(all, asked, &forms.count, why);
+    if (!formats) {
+        return false;
+    }
+    const numbers *lists[LISTS] = {&forms, &asked->list[FLAG_THREADS], &asked->list[FLAG_BATCH],
+                                   &asked->list[FLAG_CONTEXT], &asked->list[FLAG_TOKENS]};
     for (size_t i = BATCH; i < LISTS; i++) {
         if (!lists[i]->count || (i == TOKENS && work.problem.phase == LLM_DECODE)) {
             lists[i] = &fallback[i - BATCH];
@@ -185,7 +212,7 @@ static bool add_phase(grid *all, const request *asked, phase_sizes sizes, job wo
     }
     size_t at[LISTS] = {0};
     do {
-        work.problem.format = llm_format_at((size_t)lists[FORMAT]->values[at[FORMAT]]);
+        work.problem.format = formats[at[FORMAT]];
         work.threads = (int)lists[THREADS]->values[at[THREADS]];
         work.problem.batch = (size_t)lists[BATCH]->values[at[BATCH]];
         work.problem.context = (size_t)lists[CONTEXT]->values[at[CONTEXT]];
@@ -237,15 +264,17 @@ static bool add_listed_shapes(grid *all, const request *asked, job pattern, faul
             asked->word[FLAG_SHAPES]);
     }
     label *notes = ok ? allocate_in(all, list.count, sizeof *notes) : NULL;
-    const numbers *formats = &asked->list[FLAG_FORMAT], *teams = &asked->list[FLAG_THREADS];
-    for (size_t i = 0; ok && i < formats->count * teams->count * list.count; i++) {
+    const numbers *teams = &asked->list[FLAG_THREADS];
+    size_t format_count = 0;
+    const llm_format **formats = ok ? grid_formats(all, asked, &format_count, why) : NULL;
+    ok = formats != NULL;
+    for (size_t i = 0; ok && i < format_count * teams->count * list.count; i++) {
         const size_t at = i % list.count, table = i / list.count;
         const listed_shape *shape = &list.shapes[at];
         notes[at] = shape->note;
         pattern.listed_as = notes[at].text;
         pattern.threads = (int)teams->values[table % teams->count];
-        pattern.problem = job_shape(llm_format_at((size_t)formats->values[table / teams->count]),
-                                    shape->m, shape->n, shape->k);
+        pattern.problem = job_shape(formats[table / teams->count], shape->m, shape->n, shape->k);
         ok = grid_add(all, &pattern, why);
     }
     shapes_free(&list);
@@ -256,14 +285,19 @@ bool grid_add_shapes(grid *all, const request *asked, job pattern, fault *why) {
     if (asked->word[FLAG_SHAPES]) {
         return add_listed_shapes(all, asked, pattern, why);
     }
-    const numbers *lists[] = {&asked->list[FLAG_FORMAT], &asked->list[FLAG_THREADS],
-                              &asked->list[FLAG_M], &asked->list[FLAG_N], &asked->list[FLAG_K]};
+    numbers forms = {0};
+    const llm_format **formats = grid_formats(all, asked, &forms.count, why);
+    if (!formats) {
+        return false;
+    }
+    const numbers *lists[] = {&forms, &asked->list[FLAG_THREADS], &asked->list[FLAG_M],
+                              &asked->list[FLAG_N], &asked->list[FLAG_K]};
     size_t at[COUNT_OF(lists)] = {0};
     do {
         pattern.threads = (int)lists[1]->values[at[1]];
-        pattern.problem = job_shape(
-            llm_format_at((size_t)lists[0]->values[at[0]]), (size_t)lists[2]->values[at[2]],
-            (size_t)lists[3]->values[at[3]], (size_t)lists[4]->values[at[4]]);
+        pattern.problem =
+            job_shape(formats[at[0]], (size_t)lists[2]->values[at[2]],
+                      (size_t)lists[3]->values[at[3]], (size_t)lists[4]->values[at[4]]);
         if (!grid_add(all, &pattern, why)) {
             return false;
         }

@@ -40,6 +40,10 @@ bool grid_add_tasks(grid *all, const request *asked, const phase_sizes sizes[2],
                     fault *why);
 bool grid_add_shapes(grid *all, const request *asked, job pattern, fault *why);
 
+/* Each of the request's formats in each sparsity that it has, in memory that the grid owns. NULL if
+ * that leaves out a format that was asked for by name. */
+const llm_format **grid_formats(grid *all, const request *asked, size_t *count, fault *why);
+
 /* The request's formats default to the main ones. */
 void grid_default_formats(request *asked);
 

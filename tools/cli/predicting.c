@@ -63,7 +63,8 @@ bool predicting_proceed(predicting *p, const job *last, const job *next, double 
         output_end_section(p->now->out);
     }
     progress_show(&p->now->bar, done,
-                  label_of("%s %s", b->format->name, llm_task_name(b->task)).text, stopwatch_now());
+                  label_of("%s %s", llm_format_label(b->format), llm_task_name(b->task)).text,
+                  stopwatch_now());
     return output_wanted(p->now->out);
 }
 

@@ -50,6 +50,9 @@ static void add_problem(text *line, const llm_problem *problem) {
         add_number(line, FLAG_BATCH, problem->batch);
     }
     add_flag(line, FLAG_FORMAT, problem->format->name);
+    if (problem->format->sparsity) {
+        add_flag(line, FLAG_SPARSITY, llm_sparsity_name(problem->format));
+    }
 }
 
 static label param_label(llm_param param) { return label_of("%s=%ld", param.name, param.value); }
@@ -125,7 +128,7 @@ static void set_rival(record *out, const session *now, const outcome *result) {
     record_set_text(out, "label", text_of(&name));
     record_set_text(out, "kernel", who->kernel ? who->kernel : result->kernel);
     record_set_text(out, "params", text_of(&params));
-    record_set_text(out, "sparsity", "dense");
+    record_set_text(out, "sparsity", llm_sparsity_name(result->work->problem.format));
     record_set_text(out, "impl", result->impl);
     record_set_text(out, "isa", amx_isa_name(unit_of(now, who)));
     text_free(&name);

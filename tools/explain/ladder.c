@@ -161,8 +161,9 @@ static double descend_op(const ladder *steps, double seconds, loss losses[CAUSES
                           &losses[CAUSE_MEMORY], "cold weights and KV cache");
     }
     const llm_problem *problem = &steps->task->work.problem;
-    const bool quantized = problem->format->weights != AMX_FORMAT_BF16 &&
-                           problem->task != LLM_SDPA && problem->task != LLM_SSM_SCAN;
+    const bool quantized =
+        (problem->format->weights != AMX_FORMAT_BF16 || problem->format->sparsity) &&
+        problem->task != LLM_SDPA && problem->task != LLM_SSM_SCAN;
     seconds = descend(seconds, trial_ratio(steps->kernel, steps->hot_op),
                       &losses[quantized ? CAUSE_DEQUANT : CAUSE_LAYOUT],
                       quantized ? "weights as stored, with their scales" : "types converted");

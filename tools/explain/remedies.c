@@ -69,7 +69,7 @@ static void add_switches(changes *all, const bench *on, const trial *task) {
 
 static void add_kernels(changes *all, const bench *on, const trial *task) {
     const llm_problem *problem = &task->work.problem;
-    const bool decodes = problem->format->group != 0 && problem->task != LLM_SDPA;
+    const bool decodes = llm_format_decodes(problem->format) && problem->task != LLM_SDPA;
     if (task->who.kernel) {
         add(all, task, label_of("the default kernels"), label_of("--kernel default"), false)
             ->who.kernel = NULL;

@@ -139,9 +139,10 @@ static void describe(entry *row, bool with_cache, pool *memory) {
     const char *params = field(row, "params"), *threads = field(row, "threads");
     const char *cache = with_cache ? field(row, "cache") : "";
     row->made[MADE_ORIGIN] = origin_of(row, memory);
+    const char *sparsity = field_is(row, "sparsity", "dense") ? "" : field(row, "sparsity");
     row->made[MADE_RIVAL] = pool_text(
-        memory, "%s%s%s", first_of(field(row, "label"), field(row, "provider"), "unnamed"),
-        *params ? " " : "", params);
+        memory, "%s%s%s%s%s", first_of(field(row, "label"), field(row, "provider"), "unnamed"),
+        *params ? " " : "", params, *sparsity ? " " : "", sparsity);
     row->made[MADE_SIZES] = sizes_of(row, "", memory);
     row->made[MADE_SWEEP] = sizes_of(row, tokens_key(row), memory);
     row->made[MADE_TEAM] =

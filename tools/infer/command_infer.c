@@ -72,10 +72,10 @@ static void run_prompts(const series *s, trial pattern, double alpha) {
     for (size_t i = 0; i < lengths->count && output_wanted(now->out); i++) {
         trial t = pattern;
         t.prompt.count = (size_t)lengths->values[i];
-        show_step(now, t.format->name, "checking");
+        show_step(now, llm_format_label(t.format), "checking");
         const bool right = trial_check(&t, &now->run);
         if (right && loadable && !network) {
-            show_step(now, t.format->name, "loading");
+            show_step(now, llm_format_label(t.format), "loading");
             const double start = now->run.now();
             network = checkpoint_load(
                 s->source, desc, (smoothing){isnan(alpha) ? NULL : s->base.ranges, alpha}, &why);
@@ -83,7 +83,7 @@ static void run_prompts(const series *s, trial pattern, double alpha) {
             loadable = network != NULL;
         }
         if (right && network) {
-            show_step(now, t.format->name, "running");
+            show_step(now, llm_format_label(t.format), "running");
             trial_run(&t, &now->run, network);
         } else if (right) {
             trial_fail(&t, CASE_FAILED, why.message);
@@ -109,8 +109,8 @@ static void run_formats(const series *s, int threads) {
                      .scores = asked->scores,
                      .reference = s->base.logits,
                      .logits = s->logits};
-    for (size_t i = 0; i < asked->now->asked.list[FLAG_FORMAT].count; i++) {
-        pattern.format = order_format(asked, i);
+    for (size_t i = 0; i < asked->format_count; i++) {
+        pattern.format = asked->formats[i];
         for (size_t j = 0; j < order_alphas(asked, pattern.format); j++) {
             for (size_t k = 0; k < asked->pattern.rival_count; k++) {
                 pattern.who = &asked->pattern.rivals[k];

@@ -8,12 +8,8 @@
 
 enum { USUAL_STEPS = 32 };
 
-const llm_format *order_format(const order *asked, size_t index) {
-    return llm_format_at((size_t)asked->now->asked.list[FLAG_FORMAT].values[index]);
-}
-
 static bool takes_smoothing(const order *asked, const llm_format *format) {
-    return asked->scores && format->compute == AMX_U8;
+    return asked->scores && format->weights == AMX_FORMAT_S8;
 }
 
 size_t order_alphas(const order *asked, const llm_format *format) {
@@ -127,15 +123,15 @@ static bool open_model(order *asked, const llm_model *model, checkpoint *source,
               fits_vocabulary(flags, FLAG_PROMPT, asked->prompt, model, why) &&
               fits_vocabulary(flags, FLAG_CALIBRATION, asked->calibration, model, why) &&
               (!asked->compares || fits_memory(asked, source, llm_format_find("bf16"), why));
-    for (size_t i = 0; ok && i < flags->list[FLAG_FORMAT].count; i++) {
-        ok = fits_memory(asked, source, order_format(asked, i), why);
+    for (size_t i = 0; ok && i < asked->format_count; i++) {
+        ok = fits_memory(asked, source, asked->formats[i], why);
     }
     return ok;
 }
 
 static void survey_formats(order *asked, const request *flags) {
-    for (size_t i = 0; i < flags->list[FLAG_FORMAT].count; i++) {
-        const llm_format *format = order_format(asked, i);
+    for (size_t i = 0; i < asked->format_count; i++) {
+        const llm_format *format = asked->formats[i];
         asked->compares |=
             asked->scores && (format != llm_format_find("bf16") ||
                               request_gave_any(flags, FLAG_BIT(FLAG_KERNEL) | FLAG_BIT(FLAG_SET)));
@@ -159,6 +155,10 @@ bool order_read(order *asked, session *now, fault *why) {
         !read_alphas(asked, flags->word[FLAG_ALPHA] ? flags->word[FLAG_ALPHA] : "0.5", why) ||
         !read_prompts(asked, flags, why) ||
         !session_compare(now, "default", &asked->owner, &asked->pattern, why)) {
+        return false;
+    }
+    asked->formats = grid_formats(&asked->owner, flags, &asked->format_count, why);
+    if (!asked->formats) {
         return false;
     }
     survey_formats(asked, flags);

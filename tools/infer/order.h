@@ -11,6 +11,8 @@ typedef struct {
     session *now;
     grid owner; /* of the rivals */
     job pattern;
+    const llm_format **formats; /* each in each sparsity */
+    size_t format_count;
     checkpoint *sources; /* one for each model */
     size_t source_count;
     token_list prompt, calibration; /* from files; empty for random ones */
@@ -27,7 +29,6 @@ typedef struct {
 bool order_read(order *asked, session *now, fault *why);
 void order_free(order *asked);
 
-const llm_format *order_format(const order *asked, size_t index);
 /* How many of the alphas a format runs with. */
 size_t order_alphas(const order *asked, const llm_format *format);
 /* NaN where there is no SmoothQuant. */

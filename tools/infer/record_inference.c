@@ -23,7 +23,8 @@ static void set_repro(record *out, const order *asked, const trial *t, double al
     text_add_word(&line, now->doing->name);
     add_flag(&line, FLAG_MODEL, t->model->name);
     add_flag(&line, FLAG_FORMAT, t->format->name);
-    if (asked->scores && t->format->compute == AMX_U8) {
+    add_flag(&line, FLAG_SPARSITY, t->format->sparsity ? llm_sparsity_name(t->format) : NULL);
+    if (asked->scores && t->format->weights == AMX_FORMAT_S8) {
         add_flag(&line, FLAG_ALPHA, isnan(alpha) ? "off" : label_of("%.15g", alpha).text);
     }
     add_flag(&line, FLAG_TOKENS, label_of("%zu", t->prompt.count).text);

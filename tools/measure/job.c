@@ -16,12 +16,12 @@ llm_problem job_shape(const llm_format *format, size_t m, size_t n, size_t k) {
 label job_label(const job *work) {
     const llm_problem *problem = &work->problem;
     if (!problem->model) {
-        return label_of("%s %zu x %zu x %zu", problem->format->name, problem->m, problem->n,
-                        problem->k);
+        return label_of("%s %zu x %zu x %zu", llm_format_label(problem->format), problem->m,
+                        problem->n, problem->k);
     }
     return label_of("%s %s %s (tokens %zu, context %zu, batch %zu)", problem->model->name,
-                    problem->format->name, llm_task_name(problem->task), problem->tokens,
-                    problem->context, problem->batch);
+                    llm_format_label(problem->format), llm_task_name(problem->task),
+                    problem->tokens, problem->context, problem->batch);
 }
 
 job job_case(const job *work, size_t index) {

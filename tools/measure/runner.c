@@ -224,8 +224,8 @@ static outcome *run_step(runner *run, const step *now) {
     llm_data *data = NULL;
     if (needed_count) {
         data = llm_data_create(&work->problem, &setup, run->seed);
-        run->step =
-            label_of("%s %s", work->problem.format->name, llm_task_name(work->problem.task));
+        run->step = label_of("%s %s", llm_format_label(work->problem.format),
+                             llm_task_name(work->problem.task));
         contest_run(run, data, needed, needed_count);
     }
     free(needed);

@@ -40,6 +40,9 @@ void *plugin_weights_buffer(plugin_case *c, const char *name, size_t bytes) {
 }
 
 uint32_t plugin_type_of(const llm_format *format) {
+    if (format->sparsity) {
+        return 0;
+    }
     const bool bf16 = format->compute == AMX_BF16;
     return format->weights == AMX_FORMAT_BF16 && bf16                      ? AMX_MFU_BF16
            : format->weights == AMX_FORMAT_INT4 && bf16                    ? AMX_MFU_INT4

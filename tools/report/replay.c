@@ -106,7 +106,7 @@ static bool all_same(record *a, record *b, const char *const *keys) {
 }
 
 #define LIST(...) ((const char *const[]){__VA_ARGS__, NULL})
-#define TABLE_KEYS "source", "machine", "model", "phase", "format"
+#define TABLE_KEYS "source", "machine", "model", "phase", "format", "sparsity"
 
 typedef struct {
     const view *layout;
@@ -126,7 +126,7 @@ static const showing as_check = {&view_check, LIST("result", "hazard"), LIST(NUL
 static const showing as_imported = {&view_imported, LIST("import", "op_time", "result"),
                                     LIST("file")};
 static const showing as_scan = {&view_scan, LIST("result", "gap"),
-                                LIST("format", "batch", "threads")};
+                                LIST("format", "sparsity", "batch", "threads")};
 static const showing as_tuned = {&view_tuned, LIST("tuning"), LIST(TABLE_KEYS)};
 static const showing as_machine = {&view_machine, LIST("peak"), LIST(NULL)};
 /* These commands write no context, so their records can follow any run's. */

@@ -90,6 +90,11 @@ void section_add_keys(const section *part, table *grid, record *row) {
     }
 }
 
+label result_format(record *row) {
+    const char *sparsity = record_is(row, "sparsity", "dense") ? "" : record_text(row, "sparsity");
+    return label_of("%s%s%s", record_text(row, "format"), *sparsity ? " " : "", sparsity);
+}
+
 label result_rival(record *row) {
     const char *params = record_text(row, "params");
     return label_of("%s%s%s", record_text(row, "label"), *params ? " " : "", params);

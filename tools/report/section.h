@@ -40,6 +40,8 @@ table section_as_list(const section *part);
 
 /* The provider, with the variant and settings that were asked of it. */
 label result_rival(record *row);
+/* The format, followed by any sparsity. */
+label result_format(record *row);
 /* A fraction as a percentage, or else why there is none; with the row's mark if `marked`. */
 void result_add_percent(table *grid, record *row, const char *key, bool marked);
 void result_add_seconds(table *grid, record *row);

@@ -31,7 +31,7 @@ static const char *prompt_of(record *row) {
 }
 
 static label case_of(const section *all, record *row) {
-    label name = label_of("%s", record_text(row, "format"));
+    label name = result_format(row);
     if (isfinite(record_number(row, "alpha"))) {
         name = label_of("%s, alpha %g", name.text, record_number(row, "alpha"));
     }

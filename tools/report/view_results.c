@@ -18,7 +18,7 @@ void section_heading(page *out, const section *part) {
     if (!is_gemm) {
         text_add(&words, "%s, %s", record_text(first, "model"), record_text(first, "phase"));
     }
-    text_item(&words, ", ", "%s", record_text(first, "format"));
+    text_item(&words, ", ", "%s", result_format(first).text);
     if (sizes.length) {
         text_add(&words, ": %s", text_of(&sizes));
     }
@@ -119,7 +119,7 @@ void view_failures(page *out, record *const *rows, size_t count) {
         if ((wrong || failed) && failures++ < MOST_SHOWN) {
             page_gap(out);
             page_line(out, wrong ? "Wrong" : "Failed", "%s, %s %s at the %s layer: %s",
-                      result_rival(rows[i]).text, record_text(rows[i], "format"),
+                      result_rival(rows[i]).text, result_format(rows[i]).text,
                       record_text(rows[i], "task"), record_text(rows[i], "layer"),
                       record_text(rows[i], "note"));
             page_command(out, "Rerun", record_text(rows[i], "repro"));

@@ -1,6 +1,7 @@
 /* How a sweep ends: its results, earlier runs' too, then the success rates and the failures. */
 #include "tools/html/html.h"
 #include "tools/report/replay.h"
+#include "tools/report/section.h"
 #include "tools/sweep/sweep.h"
 
 #include <math.h>
@@ -36,12 +37,6 @@ static void add_item(record *item, const char *key, const char *value) {
     text_items_once(&items, ", ", value);
     record_set_text(item, key, text_of(&items));
     text_free(&items);
-}
-
-static label format_of(record *item) {
-    const char *sparsity =
-        record_is(item, "sparsity", "dense") ? "" : record_text(item, "sparsity");
-    return label_of("%s%s%s", record_text(item, "format"), *sparsity ? " " : "", sparsity);
 }
 
 static void count_rate(record_list *rates, record *row) {
@@ -96,7 +91,7 @@ static void count_cause(record_list *causes, record *row) {
     }
     count_one(causes->items[at], "cases");
     add_item(causes->items[at], "providers", record_text(row, "provider"));
-    add_item(causes->items[at], "formats", format_of(row).text);
+    add_item(causes->items[at], "formats", result_format(row).text);
 }
 
 static void take(void *context, record *item) {
@@ -127,7 +122,7 @@ static void show_rates(page *out, record *const *records, size_t count) {
     table_add_column(&grid, "", "success", ALIGN_RIGHT);
     for (size_t i = 0; i < count && record_is(records[i], "type", "sweep_rate"); i++) {
         table_add(&grid, record_text(records[i], "provider"));
-        table_add(&grid, format_of(records[i]).text);
+        table_add(&grid, result_format(records[i]).text);
         for (size_t key = 2; key < COUNT_OF(keys); key++) {
             table_add(&grid, record_text(records[i], keys[key]));
         }

@@ -55,7 +55,7 @@ static void close_case(open_case *c) {
 static void fill_scales(const llm_data *data) {
     enum { ORDINARY = 0x3c };
     const llm_format *format = data->problem.format;
-    const size_t scale_bytes = format->weights == AMX_FORMAT_MXFP4 ? 1 : sizeof(amx_bf16);
+    const size_t scale_bytes = amx_format_describe(format->weights).scale_bytes;
     for (const amx_plain_weights *w = data->weights; w < data->weights + LLM_WEIGHT_COUNT; w++) {
         if (w->scales && format->group) {
             memset((void *)w->scales, ORDINARY,

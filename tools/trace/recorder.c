@@ -26,7 +26,7 @@ trace_request trace_request_for(const llm_problem *problem, llm_layer layer, con
     COPY(problem, task), COPY(problem, phase), COPY(problem, tokens), COPY(problem, context);
     COPY(problem, batch), COPY(problem, m), COPY(problem, n), COPY(problem, k);
 #undef COPY
-    snprintf(out.format, sizeof out.format, "%s", problem->format->name);
+    snprintf(out.format, sizeof out.format, "%s", llm_format_label(problem->format));
     snprintf(out.provider, sizeof out.provider, "%s", who->provider->name);
     snprintf(out.kernel, sizeof out.kernel, "%s", who->kernel ? who->kernel : "");
     for (; out.param_count < who->param_count; out.param_count++) {

@@ -12,7 +12,8 @@ enum { MOST_THREADS = 3 };
 static const uint32_t DOT_PRODUCTS =
     AMX_FEATURE_AVX_VNNI | AMX_FEATURE_AVX512_VNNI | AMX_FEATURE_AVX512_BF16;
 static const uint32_t ABOVE_AVX2 = AMX_FEATURE_AMX | AMX_FEATURE_AMX_FP16 | AMX_FEATURE_AVX512 |
-                                   AMX_FEATURE_AVX512_VNNI | AMX_FEATURE_AVX512_BF16;
+                                   AMX_FEATURE_AVX512_VNNI | AMX_FEATURE_AVX512_BF16 |
+                                   AMX_FEATURE_AVX512_VBMI2;
 
 bool uses_tiles(const amx_engine *engine) {
     return amx_engine_isa(engine) == AMX_ISA_AMX || amx_engine_isa(engine) == AMX_ISA_MODEL;
@@ -43,6 +44,9 @@ static void run_case(const test_plan *plan, amx_engine_options options, size_t n
         options.l1_bytes = (size_t)PICK(4, 32) << 10;
         options.l2_bytes = (size_t)PICK(32, 256) << 10;
         describe("l1=%zu l2=%zu", options.l1_bytes, options.l2_bytes);
+    }
+    if (options.isa == AMX_ISA_MODEL && number % 3 == 1) {
+        options.without_features |= AMX_FEATURE_AMX_FP16; /* as Sapphire Rapids is */
     }
     describe("threads=%d/%d team=%d", test.threads, options.threads, test.team);
 

@@ -18,7 +18,7 @@ gemm_shape random_shape(void) {
 void matmul_of_shape_is_right(const test_case *test, amx_format format, gemm_shape shape) {
     const amx_plain_weights plain = weights_random(format, shape.n, shape.k);
     const test_input in =
-        input_random(test->engine, format, random_input_type(format), shape.m, shape.k);
+        input_random(test->engine, &plain, random_input_type(format), shape.m, shape.k);
     const reference expected = reference_linear(&in.values, &plain);
     test_output out = output_new(random_float_type(), shape.m, shape.n);
     if (one_in(2)) {
@@ -52,7 +52,7 @@ typedef enum { GATE_NONE, GATE_INTERLEAVED, GATE_APART } gate_kind;
 static up_projection up_random(const amx_engine *engine, amx_format format, amx_type type,
                                gemm_shape shape, gate_kind gate) {
     const amx_plain_weights first = weights_random(format, shape.n, shape.k);
-    up_projection up = {.in = input_random(engine, format, type, shape.m, shape.k)};
+    up_projection up = {.in = input_random(engine, &first, type, shape.m, shape.k)};
     up.activation = random_activation();
     up.hidden = reference_linear(&up.in.values, &first);
     reference_activate(&up.hidden, up.activation);
@@ -129,7 +129,7 @@ void mlp_of_shape_is_right(const test_case *test, amx_format format, gemm_shape 
     const amx_format down_format = one_in(4) ? random_format(test->engine) : format;
     const amx_plain_weights plain = weights_random(down_format, shape.k, shape.n);
     reference_round(&up.hidden);
-    reference_as_input(&up.hidden, test->engine, down_format);
+    reference_as_input(&up.hidden, test->engine, &plain);
     const reference expected = reference_linear(&up.hidden, &plain);
     test_output out = output_new(random_float_type(), shape.m, shape.k);
     add_random_epilogue(&out, &expected);

@@ -4,21 +4,34 @@
 #include "weights.h"
 
 amx_type random_input_type(amx_format format) {
-    return format == AMX_FORMAT_S8 && one_in(2) ? (amx_type)PICK(AMX_U8, AMX_U7, AMX_S8)
-                                                : random_float_type();
+    return amx_format_describe(format).byte_input && one_in(2)
+               ? (amx_type)PICK(AMX_U8, AMX_U7, AMX_S8)
+               : random_float_type();
 }
 
-void reference_as_input(const reference *x, const amx_engine *engine, amx_format format) {
-    if (format == AMX_FORMAT_S8) {
+void reference_as_input(const reference *x, const amx_engine *engine,
+                        const amx_plain_weights *weights) {
+    if (weights->format == AMX_FORMAT_S8) {
         reference_quantize(x, amx_quantized_type(engine));
-    } else if (format != AMX_FORMAT_F32) {
+    } else if (weights->format == AMX_FORMAT_INT4_A8) {
+        const size_t group = weights_group(weights), groups = weights_groups(weights);
+        for (size_t i = 0; i < x->rows * groups; i++) {
+            const size_t first = i % groups * group, left = x->columns - first;
+            reference_quantize(
+                &(reference){1, left < group ? left : group, reference_at(x, i / groups, first)},
+                AMX_U8);
+        }
+    } else if (weights->format != AMX_FORMAT_F32) {
         reference_may_round(x);
     }
 }
 
-static void choose_quantization(test_input *in) {
+static void choose_quantization(test_input *in, amx_format format) {
     const int highest = in->type == AMX_U7 ? 127 : 255, lowest = in->type == AMX_S8 ? -128 : 0;
     in->input.zero_point = one_in(3) ? 0 : lowest + (int)random_between(0, (size_t)highest);
+    if (format == AMX_FORMAT_INT4_A8 && in->type != AMX_U7) {
+        in->input.zero_point = in->type == AMX_U8 ? 128 : 0;
+    }
     in->input.scales = one_in(4) ? NULL : random_floats(in->values.rows, 0.01F, 0.005F);
     describe("zero_point=%d", in->input.zero_point);
     for (size_t i = 0; i < in->values.rows * in->values.columns; i++) {
@@ -27,8 +40,8 @@ static void choose_quantization(test_input *in) {
     }
 }
 
-test_input input_random(const amx_engine *engine, amx_format format, amx_type type, size_t m,
-                        size_t k) {
+test_input input_random(const amx_engine *engine, const amx_plain_weights *weights, amx_type type,
+                        size_t m, size_t k) {
     const amx_matrix rows = matrix_random(type, m, k);
     describe("input(%s m=%zu stride=%zu)", amx_type_name(type), m, rows.stride);
     test_input in = {type, {.data = rows.data, .stride = rows.stride}, matrix_values(&rows)};
@@ -38,16 +51,16 @@ test_input input_random(const amx_engine *engine, amx_format format, amx_type ty
         if (in.input.norm.kind != AMX_NORM_NONE && !amx_engine_get(engine, "fuse_norm", 1)) {
             reference_round(&in.values); /* a pass of its own writes BF16, as in a framework */
         }
-        reference_as_input(&in.values, engine, format);
+        reference_as_input(&in.values, engine, weights);
     } else {
-        choose_quantization(&in);
+        choose_quantization(&in, weights->format);
     }
     return in;
 }
 
 reference reference_linear(const reference *x, const amx_plain_weights *plain) {
     const reference weights = weights_values(plain);
-    if (plain->format == AMX_FORMAT_INT4) {
+    if (plain->format == AMX_FORMAT_INT4 || plain->format == AMX_FORMAT_F16) {
         reference_may_round(&weights);
     }
     return reference_matmul(x, &weights, plain->bias);
@@ -133,7 +146,7 @@ next_matmul next_matmul_new(const amx_engine *engine, size_t m, size_t k) {
 
 void next_matmul_finish(const test_case *test, next_matmul *next, const reference *handed_over) {
     reference_round(handed_over);
-    reference_as_input(handed_over, test->engine, next->plain.format);
+    reference_as_input(handed_over, test->engine, &next->plain);
     const reference expected = reference_linear(handed_over, &next->plain);
     const test_output out = output_new(AMX_F32, expected.rows, expected.columns);
     run_matmul(test, next->plan, NULL, next->weights, &out.output);

@@ -12,11 +12,12 @@ typedef struct {
 
 /* Of any type that goes with the format. */
 amx_type random_input_type(amx_format format);
-test_input input_random(const amx_engine *engine, amx_format format, amx_type type, size_t m,
-                        size_t k);
+test_input input_random(const amx_engine *engine, const amx_plain_weights *weights, amx_type type,
+                        size_t m, size_t k);
 
 /* Turns float activations into those that weights of `format` multiply. */
-void reference_as_input(const reference *x, const amx_engine *engine, amx_format format);
+void reference_as_input(const reference *x, const amx_engine *engine,
+                        const amx_plain_weights *weights);
 reference reference_linear(const reference *x, const amx_plain_weights *plain);
 
 typedef struct {

@@ -28,8 +28,9 @@ void qkv_matmul_is_right(const test_case *test) {
     cache_write_random(test, &cache, 0, capacity, 1); /* the other tokens must survive */
 
     const amx_format format = random_format(test->engine);
-    const test_input in = input_random(test->engine, format, random_input_type(format), m, k);
     amx_plain_weights plain[PARTS] = {weights_random(format, heads * head_dim, k)};
+    const test_input in =
+        input_random(test->engine, &plain[QUERY], random_input_type(format), m, k);
     const amx_plain_weights *given[PARTS] = {NULL};
     reference expected[PARTS];
     for (size_t part = QUERY; part < PARTS; part++) {

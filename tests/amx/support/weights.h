@@ -18,6 +18,10 @@ double weight_value(const amx_plain_weights *plain, size_t n, size_t k);
 reference weights_values(const amx_plain_weights *plain);
 
 double e2m1_value(unsigned code);
+double e4m3_value(unsigned code);
+double half_value(unsigned code);
+bool is_int4(amx_format format);
+size_t random_sparsity(void);
 
 amx_weights *pack(const amx_engine *engine, const amx_plain_weights *plain);
 bool takes_f32_weights(const amx_engine *engine);
