@@ -213,11 +213,17 @@ ALWAYS_INLINE vi vi_expand_e4m3(vi line, int second) {
                           vi_and(line, vi_set(~0x7f7f7f7f)));
     return second ? _mm512_unpackhi_epi8(low, high) : _mm512_unpacklo_epi8(low, high);
 }
+/* Or the compiler expands from memory, which Zen does in microcode. */
+ALWAYS_INLINE vi vec_load_apart(const char *from) {
+    vi line = _mm512_loadu_si512(from);
+    __asm__("" : "+v"(line));
+    return line;
+}
 ALWAYS_INLINE vi vi_load_sparse_u8(const char *from, uint64_t mask) {
-    return _mm512_maskz_expand_epi8(mask, _mm512_loadu_si512(from));
+    return _mm512_maskz_expand_epi8(mask, vec_load_apart(from));
 }
 ALWAYS_INLINE vi vi_load_sparse_bf16(const char *from, uint32_t mask) {
-    return _mm512_maskz_expand_epi16(mask, _mm512_loadu_si512(from));
+    return _mm512_maskz_expand_epi16(mask, vec_load_apart(from));
 }
 #else
 ALWAYS_INLINE vi vi_load_sparse_u8(const char *from, uint64_t mask) {

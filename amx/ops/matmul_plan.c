@@ -73,7 +73,8 @@ static void choose_blocking(amx_matmul *plan) {
     const unsigned flags = plan->choice.variant->flags;
     /* FP32 takes two steps for a panel's 32 columns: they stay in one chunk of the packed rows. */
     size_t group_steps = max_size(b->group_steps, plan->compute == AMX_F32 ? 2 : 1);
-    size_t width = flags & USE_THIN ? thin_width(plan->like.panels, engine->threads)
+    size_t width = flags & USE_THIN ? amx_param_or(engine, PARAM_streams,
+                                                   thin_width(plan->like.panels, engine->threads))
                                     : amx_kernel_width(kernel);
     plan->shape = (amx_gemm_shape){.strips = divide_up(plan->m, kernel->height),
                                    .panels = divide_up(plan->like.panels, width),

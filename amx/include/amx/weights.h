@@ -27,6 +27,7 @@ typedef struct {
     size_t group;       /* the default; 0 where a channel has one scale, or none */
     bool byte_input;    /* its activations are quantised to 8 bits */
     bool may_be_sparse;
+    size_t reserved[4];
 } amx_format_info;
 
 amx_format_info amx_format_describe(amx_format format);

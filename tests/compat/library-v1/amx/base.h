@@ -39,6 +39,7 @@ typedef enum {
     AMX_U7, /* bytes that the caller promises are below 128: faster than AMX_U8 without VNNI */
     AMX_S8,
     AMX_S32,
+    AMX_F16, /* IEEE half precision: what AMX-FP16 multiplies. No call takes rows of it */
 } amx_type;
 
 size_t amx_type_size(amx_type type);

@@ -6,13 +6,14 @@
 AMX_BEGIN_DECLS
 
 enum {
-    AMX_FEATURE_AVX2 = 1 << 0, /* with FMA */
+    AMX_FEATURE_AVX2 = 1 << 0, /* with FMA and F16C */
     AMX_FEATURE_AVX_VNNI = 1 << 1,
     AMX_FEATURE_AVX512 = 1 << 2, /* F, BW, DQ and VL */
     AMX_FEATURE_AVX512_VNNI = 1 << 3,
     AMX_FEATURE_AVX512_BF16 = 1 << 4,
     AMX_FEATURE_AMX = 1 << 5, /* tiles, with BF16 and INT8 products */
     AMX_FEATURE_AMX_FP16 = 1 << 6,
+    AMX_FEATURE_AVX512_VBMI2 = 1 << 7, /* with VBMI */
 };
 
 /* Who withholds AMX. */

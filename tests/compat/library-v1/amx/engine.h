@@ -24,6 +24,7 @@ enum {
 typedef struct {
     bool on;            /* needs AMX_ISA_MODEL */
     uint32_t proposals; /* AMX_PROPOSE_ bits */
+    bool fp16_tiles;    /* the machine has AMX-FP16 */
 } amx_dry_run;
 
 typedef struct {

@@ -18,7 +18,8 @@ typedef struct {
     const void *data;
     size_t stride; /* default: k */
     /* Float input: applied as the rows are packed. With AMX_FORMAT_S8 weights they are then
-     * quantised, as by amx_rows_convert. */
+     * quantised, as by amx_rows_convert; with AMX_FORMAT_INT4_A8, to 8 bits in the weights' groups.
+     */
     amx_norm norm;
     /* 8-bit input: row r stands for (data - zero_point) * scales[r]; NULL scales mean 1. */
     const float *scales;
@@ -56,7 +57,8 @@ typedef struct {
     size_t reserved[4];
 } amx_output;
 
-/* `input` is AMX_BF16 or AMX_F32, or with AMX_FORMAT_S8 weights also AMX_U8, AMX_U7 or AMX_S8. */
+/* `input` is AMX_BF16 or AMX_F32, or with AMX_FORMAT_S8 weights also AMX_U8, AMX_U7 or AMX_S8.
+ * AMX_FORMAT_INT4_A8 takes those too, if any byte less the zero point fits an int8_t. */
 amx_status amx_matmul_create(const amx_engine *engine, const amx_weights *like, size_t m,
                              amx_type input, amx_matmul **plan);
 void amx_matmul_destroy(amx_matmul *plan);
