@@ -20,7 +20,7 @@ OPENVINO = (
 )
 THREE_CPUS = "build/tests/three_cpus.so"
 # The smallest for which OpenVINO fuses.
-FUSED = "--model tiny --sizes hidden=2048,heads=2,kv_heads=1,intermediate=256 --layer task"
+FUSED = "--model tiny --sizes hidden=2048,heads=2,kv_heads=2,intermediate=256 --layer task"
 
 
 def ran(pattern: str, output: str) -> Iterator[str]:
@@ -46,6 +46,8 @@ def steps() -> Iterator[Step]:
     flags = f"{prefill} {FUSED} --task block --format bf16,a8w8 --threads 3"
     fusions = "QKVProjection:amx.*LLMMLP:amx"
     yield step("OpenVINO's fusions", "amx-mfu", flags, fusions, THREE_CPUS, *openvino)
+    flags = f"{prefill} {FUSED} --task mlp --format bf16 --threads 1"
+    yield step("OpenVINO on one thread", "amx-mfu", flags, r"^FullyConnected:\S*amx", *openvino)
     flags = f"{prefill} --model tiny --task proj_o --layer op --threads 1"
     flags += f" --format {','.join(judges.FORMATS)}"
     yield step("OpenVINO's formats", "amx-mfu", flags, "^FullyConnected", *openvino)

@@ -21,12 +21,12 @@ int sched_setaffinity(pid_t pid, size_t cpusetsize, const cpu_set_t *cpuset) {
 }
 
 /* C++ streams open files with this. Without the first file, OpenVINO reads the second. */
-FILE *fopen64(const char *filename, const char *modes) {
+FILE *fopen(const char *filename, const char *modes) {
     if (strcmp(filename, "/sys/devices/system/cpu/possible") == 0) {
         return NULL;
     }
     if (strcmp(filename, "/proc/cpuinfo") != 0) {
-        return fopen(filename, modes);
+        return fopen64(filename, modes);
     }
     FILE *file = tmpfile();
     for (int cpu = 0; file && cpu < CPUS; cpu++) {

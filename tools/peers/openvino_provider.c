@@ -120,6 +120,9 @@ static void describe(const prepared_case *c, llm_layer layer, llm_case_info *inf
     if (layer == LLM_TASK && (problem->task == LLM_PROJ_K || problem->task == LLM_PROJ_V)) {
         text_add(&note, "; the cache is written in sdpa");
     }
+    if (layer == LLM_TASK && openvino_mlp_would_crash(&c->build)) {
+        text_add(&note, "; its MLP fusion crashes on one thread, and is avoided");
+    }
     if (fusions.length) {
         text_add(&note, "; fused: %s", text_of(&fusions));
     }
@@ -146,7 +149,16 @@ static llm_status open_case(prepared_case *c, llm_layer layer, const llm_setup *
 
     fault why;
     openvino_team_widen();
-    bool ready = setup->quick || setup->threads == 1 || compile_waker(c, &why);
+    bool ready = setup->threads == 1 || compile_waker(c, &why);
+    if (ready && setup->threads > 1) {
+        const label threads = openvino_property(&c->waker, "INFERENCE_NUM_THREADS");
+        if (strtol(threads.text, NULL, 10) != setup->threads) {
+            openvino_team_narrow(&c->team);
+            return peer_decline(info, LLM_UNSUPPORTED,
+                                "OpenVINO takes only %s of the %d threads here", threads.text,
+                                setup->threads);
+        }
+    }
     const bool watched = !setup->quick && openvino_memory_begin(setup->allocator);
     ready = ready && openvino_compile(&c->session, &c->build.settings, &why) &&
             (setup->quick || warm_up(c, &why));
@@ -155,11 +167,6 @@ static llm_status open_case(prepared_case *c, llm_layer layer, const llm_setup *
     openvino_memory_end(ready ? info : NULL);
     if (!ready) {
         return peer_decline(info, LLM_FAILED, "%s", why.message);
-    }
-    const label threads = openvino_property(&c->session, "INFERENCE_NUM_THREADS");
-    if (strtol(threads.text, NULL, 10) != setup->threads) {
-        return peer_decline(info, LLM_UNSUPPORTED, "OpenVINO takes only %s of the %d threads here",
-                            threads.text, setup->threads);
     }
     if (!setup->quick && !watched) {
         return peer_decline(info, LLM_FAILED, "this OpenVINO's packed weights cannot be found");
@@ -189,8 +196,9 @@ static size_t list_ways(const llm_data *data, llm_layer layer, int threads,
         return 1;
     }
     /* Its AMX fusions quantise only whole tokens, and its vector kernels only groups. */
-    const size_t dynamic = openvino_has_amx() && llm_includes(problem, LLM_MLP) ? 0 : 1;
-    ways[dynamic].settings.quantization_group = openvino_has_amx() ? UINT64_MAX : 128;
+    const bool fuses = openvino_has_amx() && threads > 1 && llm_includes(problem, LLM_MLP);
+    const size_t dynamic = fuses ? 0 : 1;
+    ways[dynamic].settings.quantization_group = fuses ? UINT64_MAX : 128;
     ways[1 - dynamic].quantizes = true;
     return 2;
 }

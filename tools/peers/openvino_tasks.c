@@ -142,11 +142,21 @@ static ir_value activated(ir_graph *g, ir_value x, amx_activation activation) {
     }
 }
 
+bool openvino_mlp_would_crash(const openvino_build *b) {
+    const llm_problem *problem = &b->data->problem;
+    return openvino_has_amx() && b->settings.threads == 1 && llm_includes(problem, LLM_MLP) &&
+           problem->model->gated && !problem->format->group && !b->quantizes;
+}
+
 static ir_value mlp(openvino_build *b, ir_value x) {
     const bool gated = b->data->problem.model->gated;
     const openvino_operand input = normed(b, x, &b->data->mlp_norm);
     ir_value inner = activated(b->g, openvino_linear(b, input, gated ? LLM_W_GATE : LLM_W_UP),
                                b->data->activation);
+    if (openvino_mlp_would_crash(b)) {
+        /* This changes no value and runs inside the matmul, but hides the pattern. */
+        inner = IR(b->g, "Clamp", NULL, "min='-1e30' max='1e30'", inner);
+    }
     if (gated) {
         inner = ir_binary(b->g, "Multiply", inner, openvino_linear(b, input, LLM_W_UP));
     }

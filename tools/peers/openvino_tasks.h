@@ -20,6 +20,10 @@ typedef struct {
 const char *openvino_lacks(const llm_problem *problem);
 const char *openvino_lacks_format(const llm_problem *problem);
 
+/* Its fused MLP divides the work among pairs of threads, and so by zero on one (OpenVINO's issue
+ * 28550). The graph then avoids that fusion. */
+bool openvino_mlp_would_crash(const openvino_build *b);
+
 void openvino_build_case(openvino_build *b, llm_layer layer);
 
 /* An input in the runtime's precision, which is written afresh from `values` before each run. */
