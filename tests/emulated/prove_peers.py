@@ -50,7 +50,7 @@ def steps() -> Iterator[Step]:
     yield step("OpenVINO on one thread", "amx-mfu", flags, r"^FullyConnected:\S*amx", *openvino)
     flags = f"{prefill} --model tiny --task proj_o --layer op --threads 1"
     flags += f" --format {','.join(judges.FORMATS)}"
-    yield step("OpenVINO's formats", "amx-mfu", flags, "^FullyConnected", *openvino)
+    yield step("OpenVINO's formats", "amx-mfu", flags, r"^FullyConnected\w*:\S*amx", *openvino)
 
     flags = "--model tiny --task proj_o,sdpa --layer kernel --phase prefill --tokens 1,71"
     flags += " --context 5 --format bf16,a8w8 --threads 2"

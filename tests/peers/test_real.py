@@ -26,7 +26,11 @@ class Real(unittest.TestCase):
 
     def test_openvino_in_every_task(self):
         check = "check --provider openvino --model tiny"
-        self.assert_right(f"{check} --threads {THREADS} --format bf16,a8w8,woi4-zp,womxfp4", 50)
+        formats = "--format bf16,a8w8,woi4-zp,womxfp4"
+        for row in self.assert_right(f"{check} --threads {THREADS} {formats}", 50):
+            if row["layer"] == "op" and row["task"] not in ("sdpa", "block"):
+                self.assertNotIn("Subgraph", row["note"])
+                self.assertEqual(row["format"] == "a8w8", row["impl"].lower().endswith("i8"), row)
         rows = self.assert_right(f"{check} --threads 1 --task block --isa avx2 {FORMATS}", 4)
         for row in rows:
             self.assertNotRegex(row["impl"], "avx512|amx")

@@ -212,6 +212,8 @@ void openvino_mark_as_model(openvino_build *b) {
         x = IR(g, "FakeQuantize", NULL, "levels='256' auto_broadcast='numpy'", x, low, high, low,
                high);
     }
-    x = IR(g, "ScaledDotProductAttention", "opset13", "causal='false'", x, x, x);
+    const ir_op attention = {"ScaledDotProductAttention", "opset13", "causal='false'", NULL,
+                             OPENVINO_MARK};
+    x = ir_layer(g, attention, (ir_value[]){x, x, x}, 3);
     ir_result(g, IR(g, "ShapeOf", "opset3", "output_type='i32'", x), OV_I32, OV_SHAPE(3));
 }

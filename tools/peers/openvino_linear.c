@@ -132,7 +132,11 @@ openvino_operand openvino_given_operand(openvino_build *b, const llm_gemm *gemm)
     openvino_operand x;
     x.values = ir_convert(g, ir_input(g, seven ? OV_U8 : OV_I8, OV_SHAPE(m, 1, k), &bytes), "f32");
     x.scales = ir_input(g, OV_F32, OV_SHAPE(m, 1, 1), &scales);
-    scales->source = given->scales;
+    float *doubled = llm_arena_take(&g->memory, scales->bytes);
+    for (size_t i = 0; doubled && i < gemm->m; i++) {
+        doubled[i] = 2 * given->scales[i];
+    }
+    scales->source = doubled;
     bytes->source = given->data;
     if (seven) {
         x.values = ir_binary(g, "Subtract", x.values, ir_float(g, U7_ZERO));
@@ -143,6 +147,8 @@ openvino_operand openvino_given_operand(openvino_build *b, const llm_gemm *gemm)
         }
         bytes->source = flipped;
     }
+    /* The runtime multiplies in INT8 only where it sees a constant scale, and drops one of 1. */
+    x.values = ir_binary(g, "Multiply", x.values, ir_float(g, 0.5F));
     return x;
 }
 

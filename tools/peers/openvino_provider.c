@@ -160,8 +160,7 @@ static llm_status open_case(prepared_case *c, llm_layer layer, const llm_setup *
         }
     }
     const bool watched = !setup->quick && openvino_memory_begin(setup->allocator);
-    ready = ready && openvino_compile(&c->session, &c->build.settings, &why) &&
-            (setup->quick || warm_up(c, &why));
+    ready = ready && openvino_compile(&c->session, &c->build.settings, &why) && warm_up(c, &why);
     openvino_team_narrow(&c->team);
     info->cold[info->cold_count++] = c->session.constants;
     openvino_memory_end(ready ? info : NULL);

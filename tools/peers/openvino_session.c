@@ -119,6 +119,9 @@ void openvino_describe(const openvino_session *session, text *impl, text *fusion
                        starts(list.nodes[i].type, fused_types[0]);
     }
     for (const ov_node *node = list.nodes; node < list.nodes + list.count; node++) {
+        if (starts(node->name, OPENVINO_MARK)) {
+            continue;
+        }
         const bool linear = starts(node->type, "FullyConnected");
         if (linear || starts(node->type, "MatMul") ||
             (starts(node->type, "Subgraph") && !has_weights)) {
@@ -126,7 +129,7 @@ void openvino_describe(const openvino_session *session, text *impl, text *fusion
         }
         /* A node that runs inside the one before it has no implementation. */
         if (linear && node + 1 < list.nodes + list.count &&
-            starts(node[1].implementation, "undef")) {
+            strcmp(node[1].implementation, "undef") == 0) {
             text_items_once(fusions, ", ", label_of("FullyConnected+%s", node[1].type).text);
         }
         for (size_t i = 0; i < COUNT_OF(fused_types); i++) {

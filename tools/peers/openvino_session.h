@@ -30,5 +30,8 @@ void openvino_close(openvino_session *session);
 /* A setting as the compiled graph reports it. */
 label openvino_property(const openvino_session *session, const char *name);
 
+/* The name of a node that is no part of the task, and is not described. */
+#define OPENVINO_MARK "mark"
+
 /* From the executed graph: how its matrix products ran, and the nodes that are fusions. */
 void openvino_describe(const openvino_session *session, text *impl, text *fusions);
