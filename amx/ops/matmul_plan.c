@@ -195,8 +195,15 @@ static void describe(amx_matmul *plan) {
 }
 
 static void look_up_tuning(amx_matmul *plan) {
-    char shape[96];
-    snprintf(shape, sizeof shape, "weights=%s n=%zu k=%zu m=", plan->like.format->name,
+    const amx_format_def *format = plan->like.format;
+    const amx_panel_layout *layout = &plan->like.layout;
+    char shape[128], form[32] = "";
+    if (layout->sparsity != 0) {
+        snprintf(form, sizeof form, " sparsity=%d", layout->sparsity);
+    } else if (format->byte_groups && layout->depth != format->groups[0]) {
+        snprintf(form, sizeof form, " group=%zu", (size_t)layout->depth);
+    }
+    snprintf(shape, sizeof shape, "weights=%s%s n=%zu k=%zu m=", format->name, form,
              plan->like.panels * PANEL_WIDTH, plan->like.k);
     plan->engine = amx_tune_plan(plan->engine, "matmul", shape, plan->m, 1.2, &plan->tuning);
 }

@@ -69,6 +69,12 @@ class Tuning(unittest.TestCase):
         for row in results:
             self.assertEqual(set(re.findall(r"(amx-[\w-]+):", row["impl"])), {"amx-l1"}, row)
 
+    def test_each_stored_form_has_an_entry_of_its_own(self) -> None:
+        flags = "--m 3 --n 19 --k 40 --threads 1 --isa model --kernel amx-thin --rehearse"
+        forms = "--format bf16,fp16,a8w4,a8w4-g32 --sparsity dense,2:4,2:8"
+        rows = records(f"tune {flags} {forms}", "tuning")
+        self.assertEqual([row["status"] for row in rows], ["ok"] * 6)
+
     def test_another_cpus_entries_are_ignored_and_kept(self) -> None:
         foreign = re.sub(r"cpu .*", "cpu A Xeon", self.head) + f"{self.row['key']} : mc=1"
         self.path.write_text(foreign)

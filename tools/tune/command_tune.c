@@ -104,6 +104,7 @@ static record *tuning_record(const session *now, const tune_shape *shape, const 
     record_set_size(out, "n", problem->n);
     record_set_size(out, "k", problem->k);
     record_set_text(out, "name", shape->origin.model ? shape->name : NULL);
+    record_set_text(out, "sparsity", llm_sparsity_name(problem->format));
     record_set_text(out, "layer", llm_layer_name(shape->at.layer));
     record_set_text(out, "cache", shape->at.cold ? "cold" : "hot");
     record_set_count(out, "threads", (unsigned)shape->work.threads);
