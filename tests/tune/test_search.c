@@ -118,6 +118,9 @@ TEST(given_values_replace_the_usual_and_idle_settings_go) {
     assert_settings(search(no_prefetch, 0, NULL), "kernel=plain kc=512");
     const setting given = {"kc", {(long long[]){100, 200}, 2}};
     assert_settings(search(no_prefetch, 0, &given), "kernel=plain kc=100");
+    const setting of_attention = {"br", {(long long[]){6}, 1}};
+    assert_int_equal(search(all_others_fail, 0, &of_attention).candidates,
+                     search(all_others_fail, 0, NULL).candidates);
 }
 
 /* One variant leaves its output as the candidate before it wrote it. */

@@ -70,13 +70,13 @@ static const numbers *given_values(const climb *c, const char *name) {
     return NULL;
 }
 
-/* A parameter that the user names may matter though the plan says nothing of it. */
+/* A switch that the user names may matter though the plan says nothing of it. */
 static bool resolve(const climb *c, const rival *who, plan_choices *plan) {
     const bool planned = c->on->resolve(c->on, who, plan);
     for (size_t i = 0; planned && i < MOST_PARAMS && amx_param_at(i); i++) {
         for (const llm_param *set = who->params; set < who->params + who->param_count; set++) {
             if (set->name == amx_param_at(i)->name && plan->params[i] < 0 &&
-                given_values(c, set->name)) {
+                amx_param_at(i)->highest == 1 && given_values(c, set->name)) {
                 plan->params[i] = set->value;
             }
         }
