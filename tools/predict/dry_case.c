@@ -16,13 +16,13 @@ bool dry_case_open(dry_case *c, const timing_machine *machine, outcome *result) 
     const llm_provider *provider = result->who->provider;
     const llm_problem *problem = &result->work->problem;
     *c = (dry_case){.provider = provider, .at = result->at, .threads = result->work->threads};
-    const llm_setup setup =
-        rival_setup(result->who, (llm_setup){.isa = AMX_ISA_MODEL,
-                                             .threads = c->threads,
-                                             .allocator = space_allocator(&c->memory),
-                                             .dry = {true, proposals_of(machine)},
-                                             .l1_bytes = (size_t)machine->l1_kib << 10,
-                                             .l2_bytes = (size_t)machine->l2_kib << 10});
+    const llm_setup setup = rival_setup(
+        result->who, (llm_setup){.isa = AMX_ISA_MODEL,
+                                 .threads = c->threads,
+                                 .allocator = space_allocator(&c->memory),
+                                 .dry = {.on = true, .proposals = proposals_of(machine)},
+                                 .l1_bytes = (size_t)machine->l1_kib << 10,
+                                 .l2_bytes = (size_t)machine->l2_kib << 10});
     /* Nothing is given back, and settings may ask for more scratch than is usual. */
     const size_t bytes =
         4 * (llm_data_bytes(problem) + provider->bytes(problem, c->at.layer, &setup));
