@@ -13,6 +13,10 @@ list(REMOVE_ITEM plain_sources ${vector_sources} ${tile_sources})
 set_source_files_properties(${tile_sources} PROPERTIES
     COMPILE_OPTIONS $<$<C_COMPILER_ID:GNU>:-fno-split-loops>)
 
+# `omp simd` is only a hint here, but Clang warns where it does not follow one.
+set_source_files_properties(formats/dense.c PROPERTIES
+    COMPILE_OPTIONS $<$<C_COMPILER_ID:Clang>:-Wno-pass-failed>)
+
 function(amx_configure target)
     set_target_properties(${target} PROPERTIES C_STANDARD 11 POSITION_INDEPENDENT_CODE ON)
     target_include_directories(${target} PRIVATE . include)
