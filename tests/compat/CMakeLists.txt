@@ -12,7 +12,8 @@ if(Python3_FOUND)
     # QEMU cannot hold a sanitizer's shadow memory.
     if(NOT AMX_MFU_SANITIZE)
         add_test(NAME compat_older_cpus
-                 COMMAND bash "${CMAKE_CURRENT_SOURCE_DIR}/older_cpus.sh" $<TARGET_FILE:amx-mfu>)
+                 COMMAND bash "${CMAKE_CURRENT_SOURCE_DIR}/older_cpus.sh"
+                         $<TARGET_FILE:amx-mfu> $<TARGET_FILE:compat_library>)
         set_tests_properties(compat_older_cpus PROPERTIES
             LABELS "compat;slow" TIMEOUT 1200 SKIP_RETURN_CODE 77)
     endif()
