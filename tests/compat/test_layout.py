@@ -14,7 +14,7 @@ FROZEN = Path(__file__).resolve().parent / "library-v1"
 TODAY = Path(__file__).resolve().parents[2] / "amx/include"
 
 # The library hands these out by pointer, so they may grow at the end. The constants may rise.
-MAY_GROW = re.compile(r"amx_(cpu|peak_loop|\w+_info)|AMX_(MAX_\w+|TUNING_VERSION)")
+MAY_GROW = re.compile(r"amx_(cpu|peak_loop|kernel_info|param_info)|AMX_(MAX_\w+|TUNING_VERSION)")
 
 HEADERS = sorted(FROZEN.glob("amx/*.h"))
 SOURCE = "".join(path.read_text() for path in HEADERS)
