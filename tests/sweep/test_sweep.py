@@ -58,7 +58,9 @@ class Case(unittest.TestCase):
         return process
 
     def wait_for_size(self, process, size):
-        while process.poll() is None and not (self.path.exists() and self.path.stat().st_size > size):
+        while process.poll() is None and not (
+            self.path.exists() and self.path.stat().st_size > size
+        ):
             time.sleep(0.0005)
 
 
@@ -130,7 +132,9 @@ class Resuming(Case):
         )
 
     def test_a_case_too_large_for_memory_fails_alone(self):
-        self.sweep("sweep --m 2,2000000000 --n 9000 --k 64 --format bf16 --rehearse --provider native", 1)
+        self.sweep(
+            "sweep --m 2,2000000000 --n 9000 --k 64 --format bf16 --rehearse --provider native", 1
+        )
         small, large = self.rows()
         self.assertEqual((small["status"], large["status"]), ("ok", "failed"))
         self.assertIn("out of memory", large["note"])
@@ -188,7 +192,9 @@ class Grids(Case):
         self.assertRegex(done.stderr, "belongs to shard 0/3")
 
     def test_shards_that_share_a_socket_are_warned(self):
-        timed = "sweep --m 1,2 --n 9 --k 9 --format bf16 --provider native --threads 1 --isa generic"
+        timed = (
+            "sweep --m 1,2 --n 9 --k 9 --format bf16 --provider native --threads 1 --isa generic"
+        )
         with Path("/sys/devices/system/cpu/online").open() as other_shard:
             fcntl.lockf(other_shard, fcntl.LOCK_SH)
             done = self.sweep(f"{timed} --time 0.001 --shard 0/2")
@@ -197,7 +203,8 @@ class Grids(Case):
 
     def test_a_file_of_flags(self):
         flags = self.folder / "night.txt"
-        lines = "# Sizes\nm = 1-2, 4\n--n 19 \\\nk: '33' # odd\nformat=a8w8\nrehearse\nprovider native"
+        lines = "# Sizes\nm = 1-2, 4\n--n 19 \\\nk: '33' # odd\n"
+        lines += "format=a8w8\nrehearse\nprovider native"
         for encoding, end in (("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r\n")):
             flags.write_bytes(lines.replace("\n", end).encode(encoding))
             rows = records(f"sweep {flags} --format bf16 --out {self.folder}")
@@ -213,12 +220,28 @@ class Grids(Case):
             plan = records(f"sweep {preset} {one} --dry-run", "sweep_plan")[0]
             self.assertEqual(plan["cases"], cases)
         rows = records(f"sweep --preset models --model tiny --m 3 {one}")
-        self.assertEqual([row["shape"].split()[1] for row in rows], ["qkv", "output", "gate-up", "down"])
+        self.assertEqual(
+            [row["shape"].split()[1] for row in rows], ["qkv", "output", "gate-up", "down"]
+        )
         rows = records(f"sweep --preset study --task proj_k --phase prefill {one}")
         self.assertEqual(
             [(row["layer"], row["cache"]) for row in rows],
             [("kernel", "hot"), ("op", "hot"), ("op", "cold"), ("task", "cold")],
         )
+
+    def test_the_study_shows_the_op_both_hot_and_cold(self):
+        small = "--model tiny --tokens 8 --task proj_k --phase prefill --format bf16 --threads 1"
+        shown = self.sweep(f"sweep study {small} --provider native --time 0.001").stdout
+        hot, cold = (f"{100 * row['mfu']:.1f}" for row in self.rows() if row["layer"] == "op")
+        self.assertRegex(shown, f"proj_k +hot .* {hot}.*\nproj_k +cold .* {cold}")
+        self.assertRegex(run(f"report {self.path} --figure list").stdout, "chain .*1 thread ·")
+
+    def test_sparsity_is_an_axis(self):
+        self.sweep(f"sweep --m 3 {SHAPES}")
+        shown = self.sweep(f"sweep --m 3 {SHAPES} --sparsity 2:8,dense,2:4").stdout
+        rows = records(f"report {self.path}")
+        self.assertEqual([row["sparsity"] for row in rows[::2]], ["dense", "2:4", "2:8"])
+        self.assertRegex(shown, "native +bf16 2:4 +2 +2 ")
 
     def test_bad_input_is_refused_and_makes_no_file(self):
         (self.folder / "bad.txt").write_text("m = 1\ntokns = 4\n")

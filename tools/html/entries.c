@@ -152,12 +152,18 @@ static void describe(entry *row, bool with_cache, pool *memory) {
 
 void entries_describe(entry *all, size_t count, pool *memory) {
     for (size_t first = 0, end = 0; first < count; first = end) {
-        bool with_cache = false;
+        bool with_cache = false, beyond_ops = false, any_kernel = false, any_cold = false;
         for (; end < count && all[end].run == all[first].run; end++) {
-            with_cache |= has_unusual_cache(&all[end]);
+            const entry *row = &all[end];
+            with_cache |= has_unusual_cache(row);
+            beyond_ops |= has_unusual_cache(row) && !field_is(row, "layer", "op");
+            any_kernel |= field_is(row, "layer", "kernel");
+            any_cold |= field_is(row, "cache", "cold");
         }
+        /* The study's sweep is the usual chain, and hot ops apart from it. */
+        const bool is_study = any_kernel && any_cold && !beyond_ops;
         for (size_t i = first; i < end; i++) {
-            describe(&all[i], with_cache, memory);
+            describe(&all[i], is_study ? has_unusual_cache(&all[i]) : with_cache, memory);
         }
     }
 }

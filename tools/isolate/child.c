@@ -88,7 +88,7 @@ void child_send(child *to, record *item) {
 }
 
 static void drop_front(text *words, size_t count) {
-    if (count) {
+    if (count && words->data) {
         memmove(words->data, words->data + count, words->length - count + 1);
         words->length -= count;
     }

@@ -60,8 +60,8 @@ static bool can_join(const joined_run *run, record *context, record *const *item
 }
 
 static const char *const order_keys[] = {
-    "model", "phase", "format", "threads", "batch", "context", "tokens", "task",  "sparsity",
-    "n",     "k",     "m",      "cache",   "layer", "rival",   "label",  "params"};
+    "model", "phase", "format", "sparsity", "threads", "batch", "context", "tokens", "task",
+    "n",     "k",     "m",      "cache",    "layer",   "rival", "label",   "params"};
 
 typedef struct {
     record *row;
@@ -94,7 +94,9 @@ static json_object *known_ranks(void) {
     }
     rank_of(ranks, "phase", llm_phase_name(LLM_PREFILL));
     rank_of(ranks, "cache", "hot");
-    rank_of(ranks, "sparsity", "dense");
+    for (size_t i = 0; llm_sparsity_at(i); i++) {
+        rank_of(ranks, "sparsity", llm_sparsity_at(i));
+    }
     return ranks;
 }
 

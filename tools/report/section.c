@@ -39,10 +39,17 @@ bool section_varies(const section *part, const char *key) {
 
 /* Each layer has its own cache by default, which tells no problems apart. */
 static bool cache_is_swept(const section *part) {
-    for (size_t i = 1; i < part->count; i++) {
-        if (record_same(part->rows[0], part->rows[i], "layer") &&
-            !record_same(part->rows[0], part->rows[i], "cache")) {
-            return true;
+    static const char *const layers[] = {"kernel", "op", "task"};
+    for (size_t layer = 0; layer < COUNT_OF(layers); layer++) {
+        record *first = NULL;
+        for (size_t i = 0; i < part->count; i++) {
+            if (!record_is(part->rows[i], "layer", layers[layer])) {
+                continue;
+            }
+            first = first ? first : part->rows[i];
+            if (!record_same(first, part->rows[i], "cache")) {
+                return true;
+            }
         }
     }
     return false;
