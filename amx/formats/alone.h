@@ -39,6 +39,11 @@ static inline size_t place_in_rows(size_t depth, size_t column) {
     return depth * HALF_WIDTH + column;
 }
 
+/* Or as 16 rows, with each column's two depths side by side. */
+static inline size_t place_in_pairs(size_t depth, size_t column) {
+    return (depth / 2 * HALF_WIDTH + column) * 2 + depth % 2;
+}
+
 /* `place` gives a value's index within its piece. */
 static inline __attribute__((always_inline)) void
 pack_alone(const amx_channels *channels, char *panel, size_t half,

@@ -1,42 +1,68 @@
-/* A quicker thin kernel for 4-bit weights on AVX2, where turning each weight into a float costs
- * more than fetching it. Every code stands for a small whole number, and 32 BF16 activations are
- * nearly always whole multiples of one power of two, with three digits in base 128. Byte products
- * then give the exact sum. Where the activations do not fit, pairs.h multiplies floats instead.
+/* A quicker thin kernel on AVX2, where turning each weight into a float costs more than fetching
+ * it. The weights are small whole numbers, and 32 BF16 activations are nearly all 16-bit multiples
+ * of one power of two. Integer products give their exact sum; what is left of the few smallest
+ * activations is then multiplied as floats.
  *
- * The format defines `whole_values`, for which value = (whole - WHOLE_ZERO) * WHOLE_UNIT, and
- * WHOLE_IS_CODE if that table maps each code to itself. pairs.h then includes this. */
+ * A 4-bit format defines `whole_values`, for which value = (whole - WHOLE_ZERO) * WHOLE_UNIT, and
+ * WHOLE_IS_CODE if that table maps each code to itself. A format of signed bytes, with each
+ * column's two depths side by side, defines WHOLE_UNIT alone. pairs.h then includes this. */
 #pragma once
 
-#include "formats/codes.h"
-
 enum {
-    DIGITS = 3,
-    MOST_DIGIT_ROWS = 2 /* more rows share the cost of the floats, and are quicker with them */
+    MOST_DIGIT_ROWS = 4 /* more rows share the cost of the floats, and are quicker with them */
 };
 
 /* 32 activations. */
 typedef struct {
-    int32_t digits[DIGITS][2][4]; /* four bytes for each half of each eight depths */
-    int32_t start[2]; /* for each of the piece's scales: cancels what WHOLE_ZERO adds to a sum */
+    /* For bytes, in order. For codes, as two signed bytes each: [digit][nibble][eight depths]. */
+    int32_t whole[16];
+    int32_t start[2][2]; /* [scale][digit]: two 16-bit sums that cancel what WHOLE_ZERO adds */
     float unit;
-    int32_t exact;
+    uint32_t rests; /* in a row's first piece: how many follow its last */
 } digit_piece;
 
-ALWAYS_INLINE __m256i digits_as_bytes(const __m256i whole[4], int digit) {
-    __m256i v[4];
-    UNROLL_ALL
-    for (size_t i = 0; i < 4; i++) {
-        v[i] = _mm256_srai_epi32(whole[i], 7 * digit);
-        v[i] = digit < DIGITS - 1 ? _mm256_and_si256(v[i], _mm256_set1_epi32(127)) : v[i];
-    }
-    __m256i bytes =
-        _mm256_packs_epi16(_mm256_packs_epi32(v[0], v[1]), _mm256_packs_epi32(v[2], v[3]));
-    return digit < DIGITS - 1 ? _mm256_sub_epi8(bytes, _mm256_set1_epi8(64)) : bytes;
+typedef struct {
+    uint32_t depth;
+    float value;
+} digit_rest;
+
+#define DIGIT_STEP_BYTES ((sizeof(digit_piece) + PIECE_DEPTH * sizeof(digit_rest)) / PIECE_STEPS)
+
+ALWAYS_INLINE digit_piece *digits_of(const amx_job *job, size_t row) {
+    return (digit_piece *)(job->prepared + row * job->steps * DIGIT_STEP_BYTES);
 }
 
-/* Whether the digits are exact. They run from -64 to 64, so 16 products fit in 16 bits. */
-ALWAYS_INLINE bool split_into_digits(vf first, vf second, digit_piece *out) {
-    enum { TOP_BIT = 19, LOWEST_FIELD = 32 };
+ALWAYS_INLINE void store_digits(const __m256i whole[4], digit_piece *out) {
+    const __m256i words[2] = {_mm256_packs_epi32(whole[0], whole[1]),
+                              _mm256_packs_epi32(whole[2], whole[3])};
+    UNROLL_ALL
+    for (size_t i = 0; i < 2; i++) {
+#if SCALED
+        const __m256i low = _mm256_slli_epi16(words[0], 8), high = _mm256_slli_epi16(words[1], 8);
+        const __m256i digits = _mm256_packs_epi16(
+            _mm256_srai_epi16(i == 0 ? low : _mm256_add_epi16(words[0], _mm256_set1_epi16(128)), 8),
+            _mm256_srai_epi16(i == 0 ? high : _mm256_add_epi16(words[1], _mm256_set1_epi16(128)),
+                              8));
+        _mm256_storeu_si256((void *)&out->whole[8 * i], digits);
+        const __m256i shares = _mm256_maddubs_epi16(_mm256_set1_epi8(WHOLE_ZERO), digits);
+        __m128i start = _mm_sub_epi16(_mm_setzero_si128(), _mm256_castsi256_si128(shares));
+        start = _mm_sub_epi16(start, _mm256_extracti128_si256(shares, 1));
+        start = _mm_add_epi16(start, _mm_shuffle_epi32(start, 0xb1));
+        if (SCALED == 1) {
+            start = _mm_add_epi16(start, _mm_shuffle_epi32(start, 0x4e));
+        }
+        out->start[0][i] = _mm_cvtsi128_si32(start);
+        out->start[1][i] = _mm_extract_epi32(start, 2);
+#else
+        _mm256_storeu_si256((void *)&out->whole[8 * i], _mm256_permute4x64_epi64(words[i], 0xd8));
+#endif
+    }
+}
+
+/* Returns the end of the rests, which it adds to. */
+ALWAYS_INLINE digit_rest *split_into_digits(vf first, vf second, size_t depth, digit_piece *out,
+                                            digit_rest *rest) {
+    enum { TOP_BIT = 14, LOWEST_FIELD = 32, MOST = 127 * 256 + 127 };
     const vf largest = vf_set(vf_largest(vf_max(vf_abs(first), vf_abs(second))));
     __m256i field = _mm256_max_epi32(_mm256_srli_epi32(vf_bits(largest).low, 23),
                                      _mm256_set1_epi32(LOWEST_FIELD));
@@ -47,114 +73,183 @@ ALWAYS_INLINE bool split_into_digits(vf first, vf second, digit_piece *out) {
 
     const __m256 x[4] = {first.low, first.high, second.low, second.high};
     __m256i whole[4];
-    __m256i totals[2] = {_mm256_setzero_si256(), _mm256_setzero_si256()};
-    __m256 lost = _mm256_setzero_ps();
+    float left[PIECE_DEPTH];
+    uint32_t inexact = 0;
     UNROLL_ALL
     for (size_t i = 0; i < 4; i++) {
-        whole[i] = _mm256_cvtps_epi32(_mm256_mul_ps(x[i], per_unit));
-        lost = _mm256_or_ps(lost, _mm256_fmsub_ps(_mm256_cvtepi32_ps(whole[i]), unit, x[i]));
-        totals[SCALED == 2 ? i / 2 : 0] =
-            _mm256_add_epi32(totals[SCALED == 2 ? i / 2 : 0], whole[i]);
-        whole[i] = _mm256_add_epi32(whole[i], _mm256_set1_epi32(64 + 64 * 128));
+        whole[i] = _mm256_min_epi32(_mm256_cvttps_epi32(_mm256_mul_ps(x[i], per_unit)),
+                                    _mm256_set1_epi32(MOST));
+        const __m256 lost = _mm256_fnmadd_ps(_mm256_cvtepi32_ps(whole[i]), unit, x[i]);
+        _mm256_storeu_ps(left + 8 * i, lost);
+        inexact |=
+            (uint32_t)_mm256_movemask_ps(_mm256_cmp_ps(lost, _mm256_setzero_ps(), _CMP_NEQ_UQ))
+            << 8 * i;
     }
-    UNROLL_ALL
-    for (int digit = 0; digit < DIGITS; digit++) {
-        _mm256_storeu_si256((void *)out->digits[digit], digits_as_bytes(whole, digit));
-    }
-    const __m256i both = _mm256_hadd_epi32(totals[0], totals[1]);
-    __m128i sums = _mm_add_epi32(_mm256_castsi256_si128(both), _mm256_extracti128_si256(both, 1));
-    sums = _mm_mullo_epi32(_mm_hadd_epi32(sums, sums), _mm_set1_epi32(-WHOLE_ZERO));
-    _mm_storel_epi64((void *)out->start, sums);
+    store_digits(whole, out);
     out->unit = _mm256_cvtss_f32(unit) * WHOLE_UNIT;
-    return _mm256_testz_si256(_mm256_castps_si256(lost), _mm256_set1_epi32(INT32_MAX));
-}
-
-ALWAYS_INLINE __m256i whole_weights(__m256i line, size_t nibble) {
-    __m256i codes =
-        _mm256_and_si256(nibble == 0 ? line : _mm256_srli_epi16(line, 4), _mm256_set1_epi8(15));
-    if (WHOLE_IS_CODE) {
-        return codes;
+    for (; inexact != 0; inexact &= inexact - 1) {
+        const uint32_t at = (uint32_t)__builtin_ctz(inexact);
+        *rest++ = (digit_rest){(uint32_t)depth + at, left[at] * WHOLE_UNIT};
     }
-    __m256i table = _mm256_broadcastsi128_si256(_mm_loadu_si128((const void *)whole_values));
-    return _mm256_shuffle_epi8(table, codes);
+    return rest;
 }
 
 static void prepare_digits(const amx_job *job) {
-    digit_piece *out = (digit_piece *)job->prepared;
-    for (size_t step = 0; step < job->steps; step += PIECE_STEPS, out += MOST_DIGIT_ROWS) {
-        for (size_t row = 0; row < job->rows; row++) {
-            const char *from = (const char *)job->batch->a + step * job->a_step + row * job->a_row;
-            out[row].exact =
-                split_into_digits(vf_load(from), vf_load(from + job->a_step), &out[row]);
+    const size_t pieces = job->steps / PIECE_STEPS;
+    for (size_t row = 0; row < job->rows; row++) {
+        digit_piece *out = digits_of(job, row);
+        digit_rest *const rests = (digit_rest *)(out + pieces), *end = rests;
+        const char *from = (const char *)job->batch->a + row * job->a_row;
+        for (size_t i = 0; i < pieces; i++, from += PIECE_STEPS * job->a_step) {
+            end = split_into_digits(vf_load(from), vf_load(from + job->a_step), i * PIECE_DEPTH,
+                                    &out[i], end);
         }
+        out->rests = (uint32_t)(end - rests);
     }
 }
 
-/* The products of what scale `part` covers of one piece, in x's units. */
-ALWAYS_INLINE vf digit_products(const char *piece, size_t part, const digit_piece *x) {
-    const size_t fours = 8 / SCALED;
-    vi sums[DIGITS] = {vi_set(0), vi_set(0), vi_set(0)};
+#if SCALED
+/* From the low half of each byte. */
+ALWAYS_INLINE vi whole_weights(vi line) {
+    const vi codes = vi_and(line, vi_set(0x0f0f0f0f));
+    const __m256i table = _mm256_broadcastsi128_si256(_mm_loadu_si128((const void *)whole_values));
+    return WHOLE_IS_CODE ? codes : VEC_BINARY(vi, _mm256_shuffle_epi8, ((vi){table, table}), codes);
+}
+
+/* The products of what scale `part` covers of a piece. The 16-bit sums may wrap on their way. */
+ALWAYS_INLINE vi whole_products(const char *piece, size_t part, const digit_piece *x) {
+    vi sums[2] = {vi_broadcast(&x->start[part][0]), vi_broadcast(&x->start[part][1])};
     UNROLL_ALL
-    for (size_t count = 0; count < fours; count++) {
-        const size_t four = part * fours + count;
-        const vi line = vi_load(piece + four / 2 * LINE);
-        const vi weights = {whole_weights(line.low, four % 2), whole_weights(line.high, four % 2)};
+    for (size_t count = 0; count < 4 / SCALED; count++) {
+        const size_t eight = part * 2 + count;
+        vi line = vi_load(piece + eight * LINE);
         UNROLL_ALL
-        for (size_t digit = 0; digit < DIGITS; digit++) {
-            sums[digit] =
-                vi_dot_narrow(sums[digit], weights,
-                              vi_broadcast(&x->digits[digit][four % 2][four / 2]), count == 0);
-        }
-    }
-    vi whole = vi_broadcast(&x->start[part]);
-    UNROLL_ALL
-    for (size_t digit = 0; digit < DIGITS; digit++) {
-        whole = vi_add(whole, vi_widen(sums[digit], (int16_t)(1 << (7 * digit))));
-    }
-    return vf_from_int(whole);
-}
-
-/* Adds one half of a group, for one row. */
-ALWAYS_INLINE void add_digit_half(reader r, const char *group, size_t half, size_t pieces,
-                                  const digit_piece *x, const float *totals, size_t row, char *out,
-                                  prefetcher *ahead) {
-    UNROLL_ALL
-    for (size_t part = 0; part < SCALED; part++) {
-        vf sum = vf_zero();
-        for (size_t i = 0; i < pieces; i++) {
-            if (row == 0 && part == 0) {
-                prefetcher_keep_pace(ahead, piece_at(r, group, half * pieces + i),
-                                     (STEP_LINES + 1) / 2);
-            }
-            const digit_piece *digits = &x[i * MOST_DIGIT_ROWS + row];
-            sum = vf_fma(digit_products(piece_at(r, group, 2 * i + half), part, digits),
-                         vf_from_bits(vi_broadcast(&digits->unit)), sum);
-        }
-        add_scaled(sum, read_scaling(r, group, 2 * part + half), totals, row, out + half * LINE);
-    }
-}
-
-/* Adds the group that starts at `step` of each panel, if the activations allow. */
-ALWAYS_INLINE bool add_groups_by_digits(const amx_job *job, reader r, const char *group,
-                                        size_t panels, size_t step, size_t steps, size_t rows,
-                                        const float *totals, char *out, prefetcher *ahead) {
-    const size_t pieces = WHOLE_IS_CODE ? steps / PIECE_STEPS : 1;
-    const digit_piece *x =
-        (const digit_piece *)job->prepared + step / PIECE_STEPS * MOST_DIGIT_ROWS;
-    for (size_t i = 0; i < pieces * rows; i++) {
-        if (!x[i / rows * MOST_DIGIT_ROWS + i % rows].exact) {
-            return false;
-        }
-    }
-    const size_t panel_bytes = job->b->panel, sums_panel = job->sums_panel;
-    for (; panels > 0; panels--, group += panel_bytes, out += sums_panel) {
-        UNROLL(1)
-        for (size_t half = 0; half < 2; half++) {
-            UNROLL(1)
-            for (size_t row = 0; row < rows; row++) {
-                add_digit_half(r, group, half, pieces, x, totals, row, out, ahead);
+        for (size_t nibble = 0; nibble < 2; nibble++) {
+            const vi weights = whole_weights(nibble == 0 ? line : vi_shr(line, 4));
+            UNROLL_ALL
+            for (size_t digit = 0; digit < 2; digit++) {
+                const vi by = vi_broadcast(&x->whole[8 * digit + 4 * nibble + eight]);
+                sums[digit] = vi_dot_narrow(sums[digit], weights, by, false);
             }
         }
     }
-    return true;
+    return vi_add(vi_widen(sums[0], 1), vi_widen(sums[1], 256));
+}
+
+ALWAYS_INLINE vf whole_at(reader r, const char *piece, size_t depth) {
+    (void)r;
+    const vi line = vi_load(piece + depth / 8 * LINE);
+    const __m256i by = _mm256_set1_epi32((int)(depth % 4 * 8 + depth / 4 % 2 * 4));
+    const vi whole = whole_weights(VEC_BINARY(vi, _mm256_srlv_epi32, line, ((vi){by, by})));
+    return vf_from_int(vi_sub(vi_and(whole, vi_set(255)), vi_set(WHOLE_ZERO)));
+}
+#else
+ALWAYS_INLINE vi whole_products(const char *piece, size_t part, const digit_piece *x) {
+    (void)part;
+    vi sums[2];
+    UNROLL_ALL
+    for (size_t pair = 0; pair < PIECE_DEPTH / 2; pair++) {
+        const vi by = vi_broadcast(&x->whole[pair]);
+        const vi products = VEC_BINARY(vi, _mm256_madd_epi16, whole_pairs(piece, pair), by);
+        sums[pair % 2] = pair < 2 ? products : vi_add(sums[pair % 2], products);
+        __asm__ volatile("" : "+x"(sums[pair % 2].low), "+x"(sums[pair % 2].high)); /* in order */
+    }
+    return vi_add(sums[0], sums[1]);
+}
+
+#define whole_at read_row
+#endif
+
+/* Adds one group of a panel, for one row. `total` is that row's, if there are zero points. */
+ALWAYS_INLINE void add_digit_group(reader r, const char *group, size_t pieces, const digit_piece *x,
+                                   const float *total, char *out, prefetcher *ahead) {
+    UNROLL_ALL
+    for (size_t part = 0; part < (SCALED == 2 ? 2 : 1); part++) {
+        vf sums[2];
+        size_t i = 0;
+        do {
+            if (part == 0 && ahead != NULL) {
+                prefetcher_keep_pace(ahead, piece_at(r, group, 2 * i), SCALED ? 9 : STEP_LINES);
+            }
+            UNROLL_ALL
+            for (size_t h = 0; h < 2; h++) {
+                const vf sum =
+                    vf_from_int(whole_products(piece_at(r, group, 2 * i + h), part, &x[i]));
+                const vf unit = vf_from_bits(vi_broadcast(&x[i].unit));
+                sums[h] = i == 0 ? vf_mul(sum, unit) : vf_fma(sum, unit, sums[h]);
+                __asm__ volatile("" ::: "memory"); /* or GCC keeps the broadcasts, on the stack */
+            }
+        } while (++i < pieces);
+        UNROLL_ALL
+        for (size_t h = 0; h < 2; h++) {
+            add_scaled(sums[h], read_scaling(r, group, 2 * part + h), total, 0, out + h * LINE);
+        }
+    }
+}
+
+/* The panel has only just been read, so it is near. */
+ALWAYS_INLINE void add_rests(const amx_job *job, reader r, const char *panel, const digit_piece *x,
+                             char *out) {
+    const size_t group_bytes = job->b->group, group_depth = job->b->group_steps * LANES;
+    const int shift = __builtin_ctzl(group_depth);
+    const digit_rest *rest = (const digit_rest *)(x + job->steps / PIECE_STEPS);
+    vf sums[2] = {vf_load(out), vf_load(out + LINE)};
+    for (const digit_rest *end = rest + x->rests; rest < end; rest++) {
+        const char *group = panel + (rest->depth >> shift) * group_bytes;
+        const size_t piece = (rest->depth & (group_depth - 1)) / PIECE_DEPTH;
+        const size_t depth = rest->depth % PIECE_DEPTH;
+        UNROLL_ALL
+        for (size_t h = 0; h < 2; h++) {
+            vf by = vf_from_bits(vi_broadcast(&rest->value));
+            if (SCALED) {
+                by = vf_mul(by,
+                            read_scaling(r, group, (SCALED == 2 ? depth / 16 * 2 : 0) + h).scale);
+            }
+            sums[h] = vf_fma(whole_at(r, piece_at(r, group, 2 * piece + h), depth), by, sums[h]);
+        }
+    }
+    vf_store(out, sums[0]);
+    vf_store(out + LINE, sums[1]);
+}
+
+/* The panels in turns, a group of each. */
+ALWAYS_INLINE void digits_block(const amx_job *job, size_t rows, size_t panels) {
+    const amx_panel_layout layout = *job->b;
+    const size_t sums_panel = job->sums_panel, all_steps = job->steps;
+    const reader r = reader_start(&layout);
+    prefetcher ahead = prefetcher_start_paced(job, panels * all_steps / PIECE_STEPS);
+    char *const out = job->sums;
+    clear_sums(job, rows, panels, out);
+    const char *group = job->batch->b, *digits = job->prepared;
+    for (size_t step = 0; step < all_steps; step += layout.group_steps, group += layout.group) {
+        const size_t steps =
+            WHOLE_IS_CODE ? min_size(all_steps - step, layout.group_steps) : PIECE_STEPS;
+        for (size_t row = 0; row < rows; row++) {
+            const digit_piece *x =
+                (const digit_piece *)(digits + row * all_steps * DIGIT_STEP_BYTES) +
+                step / PIECE_STEPS;
+            const bool offsets = WHOLE_IS_CODE && layout.zero_points;
+            const char *a = (const char *)job->batch->a + (step * THIN_HEIGHT + row) * STEP_BYTES;
+            const float total = offsets ? row_total(a, steps) : 0;
+            for (size_t i = 0; i < panels; i++) {
+                add_digit_group(r, group + i * layout.panel, steps / PIECE_STEPS, x,
+                                offsets ? &total : NULL, out + i * sums_panel + row * SUM_ROW_BYTES,
+                                row == 0 ? &ahead : NULL);
+            }
+        }
+    }
+    for (size_t i = 0; i < panels * rows; i++) {
+        add_rests(job, r, (const char *)job->batch->b + i / rows * layout.panel,
+                  digits_of(job, i % rows), out + i / rows * sums_panel + i % rows * SUM_ROW_BYTES);
+    }
+}
+
+static __attribute__((noinline)) void multiply_by_digits(const amx_job *job) {
+    if (job->rows == 1 && job->panels == 1) {
+        digits_block(job, 1, 1);
+    } else if (job->rows == 1) {
+        digits_block(job, 1, job->panels);
+    } else {
+        digits_block(job, job->rows, job->panels);
+    }
 }

@@ -49,6 +49,20 @@ ALWAYS_INLINE void read_pairs(reader r, const char *piece, size_t eight, vi out[
         out[2 * i + 1] = vi_expand_e4m3(line, 1);
     }
 }
+#elif defined(AMX_BACKEND_AVX2)
+#define place place_in_pairs
+#define READS_ROWS 1
+/* As vf_load_e4m3, but a product picks each column's byte and shifts it, which spares the units
+ * that shuffle. */
+ALWAYS_INLINE vf read_row(reader r, const char *piece, size_t depth) {
+    (void)r;
+    const __m256i bytes = _mm256_loadu_si256((const __m256i_u *)piece + depth / 2);
+    const __m256i pick = _mm256_set1_epi16(depth % 2 == 0 ? 0x80 : INT16_MIN);
+    const __m256i halves =
+        _mm256_and_si256(_mm256_maddubs_epi16(pick, bytes), _mm256_set1_epi16(~0x4000));
+    return (vf){_mm256_cvtph_ps(_mm256_castsi256_si128(halves)),
+                _mm256_cvtph_ps(_mm256_extracti128_si256(halves, 1))};
+}
 #else
 #define place place_in_rows
 #define READS_ROWS 1

@@ -101,24 +101,33 @@ ALWAYS_INLINE void add_group(const depths *d, const char *group, size_t first, c
         for (size_t i = 0; i < rows * halves; i++) {
             sums[i / halves][i % halves] = vi_broadcast(&terms[i / halves].start);
         }
+        if (__builtin_expect(d->zero_points, 0)) {
+            UNROLL_ALL
+            for (size_t i = 0; i < rows * halves; i++) {
+                const vi offset = vf_to_int(read_header(group, half + i % halves, true).offset);
+                vi *sum = &sums[i / halves][i % halves];
+                *sum = vi_add(*sum, vi_mul(offset, vi_set(terms[i / halves].start / -MIDDLE)));
+            }
+        }
         const char *codes = group + d->header + half * CODE_PIECE_BYTES;
+        size_t piece = first;
         UNROLL(1)
-        for (size_t i = 0; i < pieces; i++, codes += 2 * CODE_PIECE_BYTES) {
+        do {
             if (thin && half == 0) {
                 prefetcher_keep_pace(ahead, codes, 9);
             }
-            add_piece(codes, row_piece(a, d, first + i), rows, halves, vnni, sums);
-        }
+            const char *x = row_piece(a, d, piece);
+            __asm__ volatile("" : "+r"(x)); /* or GCC keeps each row's address, on the stack */
+            add_piece(codes, x, rows, halves, vnni, sums);
+            codes += 2 * CODE_PIECE_BYTES;
+        } while (++piece < first + pieces);
+        __asm__ volatile("" : "+r"(terms), "+r"(out)); /* likewise */
         UNROLL_ALL
         for (size_t h = 0; h < halves; h++) {
-            const scaling by = read_header(group, half + h, d->zero_points);
+            const scaling by = read_header(group, half + h, false);
             UNROLL_ALL
             for (size_t row = 0; row < rows; row++) {
-                vf sum = vf_from_int(sums[row][h]);
-                if (__builtin_expect(d->zero_points, 0)) {
-                    sum = vf_fma(by.offset, vf_set((float)terms[row].start / -MIDDLE), sum);
-                }
-                add_scaled(sum, by.scale, &terms[row],
+                add_scaled(vf_from_int(sums[row][h]), by.scale, &terms[row],
                            out + row * SUM_ROW_BYTES + (half + h) * LINE);
             }
         }

@@ -236,7 +236,9 @@ ALWAYS_INLINE void add_part(reader r, const char *group, size_t half, size_t par
         if (part == 0) {
             prefetcher_keep_pace(ahead, piece_at(r, group, index), (STEP_LINES * halves + 1) / 2);
         }
-        add_pieces(r, group, index, part, a + step * THIN_HEIGHT * STEP_BYTES, rows, &s);
+        const char *x = a + step * THIN_HEIGHT * STEP_BYTES;
+        __asm__ volatile("" : "+r"(x)); /* or GCC keeps each depth's address, on the stack */
+        add_pieces(r, group, index, part, x, rows, &s);
     }
     UNROLL_ALL
     for (size_t h = 0; h < halves; h++) {
@@ -262,6 +264,14 @@ ALWAYS_INLINE void add_group(reader r, const char *group, size_t half, const cha
     }
 }
 
+ALWAYS_INLINE void clear_sums(const amx_job *job, size_t rows, size_t panels, char *out) {
+    for (size_t panel = 0; !job->accumulate && panel < panels; panel++) {
+        for (size_t line = 0; line < 2 * rows; line++) {
+            vf_store(out + panel * job->sums_panel + line * LINE, vf_zero());
+        }
+    }
+}
+
 #if defined(WHOLE_UNIT)
 #include "formats/digits_avx2.h"
 #endif
@@ -272,9 +282,7 @@ ALWAYS_INLINE void thin_block(const amx_job *job, size_t rows, size_t panels, co
     const amx_panel_layout layout = *job->b;
     const size_t sums_panel = job->sums_panel;
     const reader r = reader_start(&layout);
-    for (size_t line = 0; !job->accumulate && line < panels * 2 * rows; line++) {
-        vf_store(out + line / (2 * rows) * sums_panel + line % (2 * rows) * LINE, vf_zero());
-    }
+    clear_sums(job, rows, panels, out);
     for (size_t left = job->steps; left > 0;) {
         size_t steps = min_size(left, layout.group_steps);
         float totals[THIN_HEIGHT];
@@ -282,13 +290,7 @@ ALWAYS_INLINE void thin_block(const amx_job *job, size_t rows, size_t panels, co
             totals[row] = row_total(a + row * STEP_BYTES, steps);
         }
         const float *offsets = layout.zero_points ? totals : NULL;
-        bool done = false;
-#if defined(WHOLE_UNIT)
-        done = rows <= MOST_DIGIT_ROWS && job->prepared != NULL &&
-               add_groups_by_digits(job, r, b, panels, job->steps - left, steps, rows, offsets, out,
-                                    ahead);
-#endif
-        for (size_t half = 0; !done && half < 2; half += THIN_HALVES) {
+        for (size_t half = 0; half < 2; half += THIN_HALVES) {
             for (size_t i = 0; i < panels; i++) {
                 add_group(r, b + i * layout.panel, half, a, steps, rows, offsets,
                           out + i * sums_panel, ahead);
@@ -302,6 +304,12 @@ ALWAYS_INLINE void thin_block(const amx_job *job, size_t rows, size_t panels, co
 
 /* Takes a batch of one, with no offsets. */
 static void thin_multiply(const amx_job *job) {
+#if defined(WHOLE_UNIT)
+    if (job->prepared != NULL) {
+        multiply_by_digits(job);
+        return;
+    }
+#endif
     const size_t together = job->in_turns ? job->panels : 1;
     const size_t blocks = job->panels * divide_up(job->rows, THIN_HEIGHT);
     prefetcher ahead =
@@ -334,7 +342,7 @@ static const amx_microkernel thin_kernels[] = {
 #if defined(WHOLE_UNIT)
         .prepare = prepare_digits,
         .prepared_rows = MOST_DIGIT_ROWS,
-        .prepared_bytes = MOST_DIGIT_ROWS * sizeof(digit_piece) / PIECE_STEPS,
+        .prepared_bytes = MOST_DIGIT_ROWS * DIGIT_STEP_BYTES,
 #endif
     },
     {0},

@@ -58,6 +58,15 @@ static void read_column(const amx_channels *channels, size_t column, size_t firs
     }
 }
 
+#if defined(AMX_BACKEND_AVX2) && !OF_BYTES
+#include "formats/sparse_avx2.h"
+#else
+#define BY_COLUMN(run) ((void)(run), false)
+#define pack_columns(columns, piece) (void)0
+#define decode_columns(piece, out) (void)0
+#define add_columns(piece, a, rows, sums) (void)0
+#endif
+
 /* Each half of a group has its pieces together, so either can be packed alone. */
 ALWAYS_INLINE size_t half_start(const amx_panel_layout *layout, size_t half) {
     const size_t header = layout->group_steps > SPARSE_STEPS ? OFFSETS_BYTES : 0;
@@ -74,6 +83,10 @@ static void sparse_pack(const amx_channels *channels, const amx_panel_layout *la
             read_column(channels, column, first, deep * SPARSE_DEPTH, &columns[column]);
         }
         char *at = panel + half_start(layout, half);
+        if (BY_COLUMN(layout->sparsity)) {
+            pack_columns(columns, at);
+            continue;
+        }
         for (size_t piece = 0; piece < deep; piece++) {
             if (deep > 1) {
                 /* The second half may have no channels, and then its pieces are all empty masks. */
@@ -118,22 +131,34 @@ ALWAYS_INLINE sparse_reader sparse_piece(const amx_panel_layout *layout, const c
 #endif
 }
 
-/* Returns a line's mask, and moves on past its values. */
-ALWAYS_INLINE uint64_t pass_line(sparse_reader *r, size_t line) {
-    uint64_t mask = 0;
+#if OF_BYTES
+typedef uint64_t line_mask;
+#elif HAS_BF16
+typedef uint32_t line_mask;
+#else
+typedef uint16_t line_mask;
+#endif
+
+ALWAYS_INLINE line_mask mask_at(const char *masks, size_t line) {
+    line_mask mask;
+    memcpy(&mask, masks + line * sizeof mask, sizeof mask);
+    return mask;
+}
+
+ALWAYS_INLINE void pass_line(sparse_reader *r, size_t line) {
 #if defined(AMX_BACKEND_DRY)
     (void)line;
     r->values += r->usual * SPARSE_BYTES;
 #else
-    memcpy(&mask, r->masks + line * LINE_PLACES / 8, LINE_PLACES / 8);
-    r->values += (size_t)__builtin_popcountll(mask) * SPARSE_BYTES;
+    r->values += (size_t)__builtin_popcountll(mask_at(r->masks, line)) * SPARSE_BYTES;
 #endif
-    return mask;
 }
 
 ALWAYS_INLINE vi read_line(sparse_reader *r, size_t line) {
     const char *from = r->values;
-    const uint64_t mask = pass_line(r, line);
+    pass_line(r, line);
+    __asm__("" : "+r"(r->masks)); /* a mask register is quicker loaded than moved to */
+    const line_mask mask = mask_at(r->masks, line);
     return OF_BYTES ? vi_load_sparse_u8(from, mask) : vi_load_sparse_bf16(from, (uint32_t)mask);
 }
 
@@ -159,6 +184,10 @@ static void sparse_decode(const amx_panel_layout *given, const char *stored, siz
         }
         char *to = out + piece / 2 * SPARSE_STEPS * PANEL_STEP_BYTES + piece % 2 * HALF_BYTES +
                    start * LINE;
+        if (BY_COLUMN(layout.sparsity)) {
+            decode_columns(r.masks, to);
+            continue;
+        }
         UNROLL_ALL
         for (size_t line = 0; line < lines; line++) {
             vi_store(to + line / 16 * PANEL_STEP_BYTES + line % 16 * LINE,
@@ -184,11 +213,10 @@ ALWAYS_INLINE vi sparse_add(vi a, vi b) {
     return OF_BYTES ? vi_add(a, b) : vf_bits(vf_add(vf_from_bits(a), vf_from_bits(b)));
 }
 
-/* Adds a piece times `rows` rows to one half of their sums. */
-ALWAYS_INLINE void add_sparse_piece(sparse_reader r, const char *a, size_t rows, bool vnni,
-                                    bool adds, char *out) {
+/* Each row has an equal share of the sums. */
+ALWAYS_INLINE void add_lines(sparse_reader r, const char *a, size_t rows, bool vnni,
+                             vi sums[SPARSE_HEIGHT]) {
     const size_t chains = SPARSE_HEIGHT / rows;
-    vi sums[SPARSE_HEIGHT] = {vi_set(0), vi_set(0), vi_set(0), vi_set(0)};
     UNROLL_ALL
     for (size_t line = 0; line < SPARSE_LINES; line++) {
         const vi weights = read_line(&r, line);
@@ -198,6 +226,18 @@ ALWAYS_INLINE void add_sparse_piece(sparse_reader r, const char *a, size_t rows,
             vi *sum = &sums[row * chains + line % chains];
             *sum = sparse_product(*sum, vi_broadcast(x + row * STEP_BYTES), weights, vnni);
         }
+    }
+}
+
+/* Adds a piece times `rows` rows to one half of their sums. */
+ALWAYS_INLINE void add_sparse_piece(sparse_reader r, const char *a, size_t rows, bool vnni,
+                                    size_t run, bool adds, char *out) {
+    const size_t chains = SPARSE_HEIGHT / rows;
+    vi sums[SPARSE_HEIGHT] = {vi_set(0), vi_set(0), vi_set(0), vi_set(0)};
+    if (BY_COLUMN(run)) {
+        add_columns(r.masks, a, rows, sums);
+    } else {
+        add_lines(r, a, rows, vnni, sums);
     }
     UNROLL_ALL
     for (size_t row = 0; row < rows; row++) {
@@ -230,7 +270,9 @@ ALWAYS_INLINE void sparse_strip(const amx_job *job, const char *a, size_t rows, 
                     if (layout.sparsity > 4 && ahead->b_ahead != 0) {
                         prefetch_lines(r.masks + ahead->b_ahead + (size_t)10 * LINE, 6);
                     }
-                    add_sparse_piece(r, a + step * SPARSE_HEIGHT * STEP_BYTES, rows, vnni, adds,
+                    const char *x = a + step * SPARSE_HEIGHT * STEP_BYTES;
+                    __asm__ volatile("" : "+r"(x)); /* or GCC keeps its broadcasts, on the stack */
+                    add_sparse_piece(r, x, rows, vnni, layout.sparsity, adds,
                                      out + panel * sums_panel + half * LINE);
                 }
             }

@@ -50,14 +50,17 @@ static amx_status choose_compute(amx_matmul *plan) {
 }
 
 /* The panels that a thin kernel reads in turns: fewer where threads would be left unevenly loaded.
- */
-static size_t thin_width(size_t panels, size_t threads) {
-    enum { MOST_STREAMS = 4, LEAST_COLUMNS = 4 };
-    size_t width = MOST_STREAMS;
-    while (width > 1 && panels < width * LEAST_COLUMNS * threads) {
+ * Zen 5 is the exception that draws the most in one stream: four cost it a quarter or more. */
+static size_t thin_width(const amx_engine *engine, size_t panels) {
+    enum { MOST_STREAMS = 4, LEAST_COLUMNS = 4, ZEN_5 = 0x1a };
+    const amx_cpu *cpu = amx_cpu_detect();
+    const bool one = engine->isa != AMX_ISA_MODEL && cpu->family == ZEN_5 &&
+                     strcmp(cpu->vendor, "AuthenticAMD") == 0;
+    size_t width = one ? 1 : MOST_STREAMS;
+    while (width > 1 && panels < width * LEAST_COLUMNS * (size_t)engine->threads) {
         width /= 2;
     }
-    return width;
+    return amx_param_or(engine, PARAM_streams, width);
 }
 
 /* Such a kernel takes the buffers for decoding, and two spare strips. */
@@ -73,9 +76,8 @@ static void choose_blocking(amx_matmul *plan) {
     const unsigned flags = plan->choice.variant->flags;
     /* FP32 takes two steps for a panel's 32 columns: they stay in one chunk of the packed rows. */
     size_t group_steps = max_size(b->group_steps, plan->compute == AMX_F32 ? 2 : 1);
-    size_t width = flags & USE_THIN ? amx_param_or(engine, PARAM_streams,
-                                                   thin_width(plan->like.panels, engine->threads))
-                                    : amx_kernel_width(kernel);
+    size_t width =
+        flags & USE_THIN ? thin_width(engine, plan->like.panels) : amx_kernel_width(kernel);
     plan->shape = (amx_gemm_shape){.strips = divide_up(plan->m, kernel->height),
                                    .panels = divide_up(plan->like.panels, width),
                                    .steps = plan->like.steps,
@@ -118,7 +120,8 @@ static void choose_blocking(amx_matmul *plan) {
                                                         : blocks_ahead * block_bytes);
     /* Several plain streams keep the hardware's prefetchers ahead by themselves. Software's then
      * only take up L1's miss buffers, which costs Zen 3 a third of its bandwidth. */
-    bool self_fetching = width > 1 && plan->like.format->bits >= 8;
+    bool self_fetching = width > 1 && b->sparsity == 0 &&
+                         (plan->like.format->bits >= 16 || plan->like.format->integer);
     bool prefetches = amx_param_or(engine, PARAM_prefetch, !self_fetching) != 0;
     plan->b_ahead = plan->shape.thin && prefetches ? plan->ahead.l2 : 0;
 }

@@ -42,7 +42,8 @@ static void wide_and_thin(const test_case *given) {
         require_ok(amx_engine_set(engine, "kc", 64));
     }
     const amx_format format = (amx_format)test.variant;
-    const size_t streams = (size_t)(is_emulated() ? 4 : PICK(2, 4, 4));
+    const size_t streams = (size_t)(is_emulated() ? 4 : PICK(1, 2, 4));
+    require_ok(amx_engine_set(engine, "streams", (long)streams));
     gemm_shape shape = {.m = random_between(1, 8)};
     shape.n = 128 * streams * (size_t)test.options.threads + random_between(0, 127);
     shape.k = random_between(33, native_or_emulated(200, 70));
