@@ -77,8 +77,10 @@ ALWAYS_INLINE digit_rest *split_into_digits(vf first, vf second, size_t depth, d
     uint32_t inexact = 0;
     UNROLL_ALL
     for (size_t i = 0; i < 4; i++) {
-        whole[i] = _mm256_min_epi32(_mm256_cvttps_epi32(_mm256_mul_ps(x[i], per_unit)),
-                                    _mm256_set1_epi32(MOST));
+        const __m256 scaled = _mm256_mul_ps(x[i], per_unit);
+        const __m256 fits = _mm256_cmp_ps(_mm256_andnot_ps(_mm256_set1_ps(-0.0F), scaled),
+                                          _mm256_set1_ps(MOST), _CMP_LE_OQ);
+        whole[i] = _mm256_cvttps_epi32(_mm256_and_ps(scaled, fits));
         const __m256 lost = _mm256_fnmadd_ps(_mm256_cvtepi32_ps(whole[i]), unit, x[i]);
         _mm256_storeu_ps(left + 8 * i, lost);
         inexact |=

@@ -35,6 +35,7 @@ long amx_matmul_param(const amx_matmul *plan, const char *name) {
         {"split_m", true, plan->split.m},
         {"split_k", true, plan->split.k},
         {"prefetch", plan->shape.thin, plan->b_ahead / PANEL_STEP_BYTES},
+        {"streams", plan->shape.thin, plan->shape.width},
     };
     const long value = value_of(all, sizeof all / sizeof *all, name);
     return value >= 0 ? value : distance_of(&plan->choice, plan->ahead, name);

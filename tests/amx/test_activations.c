@@ -1,5 +1,5 @@
-/* Unusual activations in a few rows, on 4-bit weights. AVX2 multiplies such rows as whole numbers
- * where they fit in 20 bits (formats/digits_avx2.h), and must notice when they do not. */
+/* Unusual activations in a few rows, on weights that are small whole numbers. AVX2 multiplies
+ * 15 bits of them as integers (formats/digits_avx2.h), and must not lose the rest. */
 #include "support/operands.h"
 #include "support/random.h"
 #include "support/weights.h"
@@ -7,7 +7,7 @@
 #include <float.h>
 #include <math.h>
 
-enum { PIECE = 32, WHOLE_BITS = 20, BF16_BITS = 8 };
+enum { PIECE = 32, WHOLE_BITS = 15, BF16_BITS = 8 };
 
 /* With its lowest bit set, so that no bit can go unnoticed. */
 static double with_exponent(int exponent) {
@@ -57,7 +57,7 @@ static void fill_not_finite(double piece[PIECE]) {
 
 /* All but one alike, so that the 16-bit sums of their digits come nearest to overflowing. */
 static void fill_alike(double piece[PIECE]) {
-    const int wholes[] = {64 + 64 * 128, 63, 63 * 128, 255 << (WHOLE_BITS - BF16_BITS)};
+    const int wholes[] = {128, 127, 127 * 256, 253 * 128, 255 * 128};
     const double value = wholes[random_between(0, COUNT(wholes) - 1)] * PICK(1, -1);
     for (size_t i = 0; i < PIECE; i++) {
         piece[i] = value;
@@ -86,12 +86,24 @@ static unsigned zero_code(amx_format format) { return format == AMX_FORMAT_INT4 
 static amx_plain_weights revealing_weights(amx_format format, size_t k) {
     amx_plain_weights plain = weights_new(format, k + 16, k);
     plain.zeros = NULL;
+    plain.tensor_scale = NULL;
     for (size_t i = 0; i < plain.n * weights_groups(&plain); i++) {
         if (format == AMX_FORMAT_INT4) {
             ((amx_bf16 *)plain.scales)[i] = amx_bf16_from_float(1);
+        } else if (format == AMX_FORMAT_INT8) {
+            ((float *)plain.scales)[i] = 1;
         } else {
-            ((uint8_t *)plain.scales)[i] = 127;
+            ((uint8_t *)plain.scales)[i] = format == AMX_FORMAT_NVFP4 ? 0x38 : 127;
         }
+    }
+    if (format == AMX_FORMAT_INT8) {
+        plain = (amx_plain_weights){.format = format, .n = plain.n, .k = k, .scales = plain.scales};
+        int8_t *values = plain.values = GUARDED(int8_t, plain.n * k);
+        for (size_t i = 0; i < plain.n * k; i++) {
+            const int n = (int)(i / k);
+            values[i] = (int8_t)(i >= k * k ? 17 * (n - (int)k) - 128 : i % (k + 1) ? 0 : 127 - n);
+        }
+        return plain;
     }
     const size_t bytes = (k + 1) / 2;
     for (size_t n = 0; n < plain.n; n++) {
@@ -124,7 +136,7 @@ static void (*const FILLS[])(double piece[PIECE]) = {
     [NOT_FINITE] = fill_not_finite, [ALIKE] = fill_alike};
 
 static void sums_are_right(const test_case *test, amx_format format) {
-    const size_t m = (size_t)PICK(1, 1, 2, 2, 3);
+    const size_t m = (size_t)PICK(1, 1, 2, 3, 4);
     const size_t k = random_between(PIECE, native_or_emulated(160, 70));
     const amx_plain_weights plain = revealing_weights(format, k);
     const amx_matrix rows = activations(m, k, FILLS[test->variant]);
@@ -146,13 +158,15 @@ static void sums_are_right(const test_case *test, amx_format format) {
     amx_weights_destroy(weights);
 }
 
-static void both_formats(const test_case *test) {
+static void each_format(const test_case *test) {
     sums_are_right(test, AMX_FORMAT_INT4);
     sums_are_right(test, AMX_FORMAT_MXFP4);
+    /* NVFP4's sums are kept over 256, so they turn subnormal sooner. */
+    sums_are_right(test, test->variant == TINY || one_in(2) ? AMX_FORMAT_INT8 : AMX_FORMAT_NVFP4);
 }
 
 #define ACTIVATIONS(name, fill)                                                                    \
-    PROPERTY(name, both_formats, 24, 1, .variant = (fill), .defaults_only = true, .untuned = true)
+    PROPERTY(name, each_format, 18, 1, .variant = (fill), .defaults_only = true, .untuned = true)
 
 ACTIVATIONS(the_widest_range_that_fits, FITTING)
 ACTIVATIONS(wider_ranges, WIDE)

@@ -179,7 +179,7 @@ static void tune_all(tuner *t, const tune_shapes *list) {
             output_end_section(now->out);
         }
         now->run.done = (double)i / (double)list->count;
-        now->run.step = label_of("%s %s", a->format->name, shape->name);
+        now->run.step = label_of("%s %s", llm_format_label(a->format), shape->name);
         fault why;
         if (!tune_shape_of(t, shape, &why)) {
             say("%s", why.message);
