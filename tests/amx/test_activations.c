@@ -1,5 +1,6 @@
 /* Unusual activations in a few rows, on weights that are small whole numbers. AVX2 multiplies
  * 15 bits of them as integers (formats/digits_avx2.h), and must not lose the rest. */
+#include "support/guard.h"
 #include "support/operands.h"
 #include "support/random.h"
 #include "support/weights.h"

@@ -164,6 +164,7 @@ static void packs_to_the_formats_size(const test_case *test) {
     const amx_format format = random_format(test->engine);
     amx_plain_weights plain = weights_random(format, N, K);
     plain.sparsity = 0;
+    plain.bias = NULL;
     amx_weights *weights = pack(test->engine, &plain);
     const size_t bytes = amx_weights_region(weights).bytes, values = bits[format] * N * K / 8;
     require(bytes >= values && bytes <= values + values / 3);
