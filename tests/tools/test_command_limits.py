@@ -63,7 +63,7 @@ class Limits(unittest.TestCase):
             Path(folder, "config.json").write_text(json.dumps(CONFIG))
             if reader == "weights":
                 data = struct.pack("<Q", size - 8 if size else len(data)) + data
-            with open(Path(folder, name), "wb") as file:
+            with Path(folder, name).open("wb") as file:
                 file.write(data)
                 file.truncate(size or len(data))
             done = run(command.format(file=file.name, folder=folder), preexec_fn=self.limit)

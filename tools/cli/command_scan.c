@@ -92,6 +92,7 @@ static record *gap_record(const trial *mamba, const trial *transformer) {
     const double ratio = model_seconds(mamba) / model_seconds(transformer);
     record *out = record_new("gap");
     record_set_problem(out, &mamba->work.problem);
+    record_set_text(out, "sparsity", llm_sparsity_name(mamba->work.problem.format));
     record_set_text(out, "kernel", mamba->who.kernel);
     record_set_text(out, "against", transformer->work.problem.model->name);
     record_set_count(out, "threads", (unsigned)mamba->work.threads);

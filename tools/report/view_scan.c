@@ -136,9 +136,10 @@ static void show(page *out, record *const *records, size_t count) {
         const section mixers = section_of(sorted, counts[MIXERS]);
         section blocks = section_of(sorted + count, counts[BLOCKS]);
         record *row = *blocks.rows;
-        page_heading(out, label_of("%s: batch %s, threads %s, %s weights",
-                                   record_text(row, "format"), record_text(row, "batch"),
-                                   record_text(row, "threads"), record_text(row, "cache"))
+        page_heading(out, label_of("%s, %s: batch %s, threads %s, %s weights",
+                                   record_text(row, "format"), record_text(row, "sparsity"),
+                                   record_text(row, "batch"), record_text(row, "threads"),
+                                   record_text(row, "cache"))
                               .text);
         if (isfinite(record_number(row, "peak_gflops"))) {
             page_line(out, "", "The peak is %.0f GFLOP/s (%s), and memory gives %.1f GB/s",
