@@ -19,6 +19,26 @@ function(amx_mfu_test name)
         LABELS "${test_LABELS}" TIMEOUT ${test_TIMEOUT} SKIP_RETURN_CODE 77)
 endfunction()
 
+find_package(Python3 3.9 COMPONENTS Interpreter)
+
+# amx_mfu_python_test(NAME SCRIPT [ARGUMENTS word...] [LABELS label...])
+#
+# The same for a Python script in this folder, which can import tools/command.py to run the command.
+function(amx_mfu_python_test name script)
+    cmake_parse_arguments(PARSE_ARGV 2 test "" "" "ARGUMENTS;LABELS")
+    if(NOT Python3_FOUND)
+        return()
+    endif()
+    get_filename_component(folder "${CMAKE_CURRENT_SOURCE_DIR}" NAME)
+    list(APPEND test_LABELS ${folder})
+    set(environment "AMX_MFU=$<TARGET_FILE:amx-mfu>" "AMX_MFU_FAULTY=$<TARGET_FILE:amx-mfu-faulty>"
+                    "PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/tools")
+    add_test(NAME ${name}
+             COMMAND Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/${script}" ${test_ARGUMENTS})
+    set_tests_properties(${name} PROPERTIES
+        LABELS "${test_LABELS}" TIMEOUT 1200 SKIP_RETURN_CODE 77 ENVIRONMENT "${environment}")
+endfunction()
+
 add_compile_options($<$<BOOL:${AMX_MFU_WERROR}>:-Werror>)
 
 # Each subfolder's own build folder sits apart, so that BUILD/tests/ holds the programs alone.

@@ -25,7 +25,6 @@ add_test(NAME amx_mxfp4_table COMMAND bash "${CMAKE_CURRENT_SOURCE_DIR}/check_mx
 set_tests_properties(amx_mxfp4_table PROPERTIES LABELS amx SKIP_RETURN_CODE 77)
 
 # Sanitizers and unoptimised builds fill any loop with stack traffic.
-find_package(Python3 3.9 COMPONENTS Interpreter)
 find_program(AMX_MFU_OBJDUMP objdump)
 if(Python3_FOUND AND AMX_MFU_OBJDUMP AND NOT AMX_MFU_SANITIZE AND CMAKE_BUILD_TYPE MATCHES "^Rel")
     add_test(NAME amx_inner_loops

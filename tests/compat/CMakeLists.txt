@@ -2,7 +2,6 @@
 amx_mfu_test(compat_library SOURCES library-v1/program.c LIBRARIES $<LINK_ONLY:amx>)
 target_include_directories(compat_library BEFORE PRIVATE library-v1)
 
-find_package(Python3 3.9 COMPONENTS Interpreter)
 if(Python3_FOUND)
     add_test(NAME compat_layout
              COMMAND Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/test_layout.py")

@@ -29,8 +29,4 @@ add_library(emulator_relay OBJECT "${PROJECT_SOURCE_DIR}/tools/emulator/relay.c"
 amx_mfu_warnings(emulator_relay)
 
 # test_emulate_guest.py is not here, since it downloads and builds the emulator.
-find_package(Python3 3.9 COMPONENTS Interpreter)
-if(Python3_FOUND)
-    add_test(NAME emulate_host
-             COMMAND Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/test_emulate_host.py")
-endif()
+amx_mfu_python_test(emulate_host test_emulate_host.py)

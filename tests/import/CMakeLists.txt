@@ -1,10 +1,2 @@
-find_package(Python3 3.9 COMPONENTS Interpreter)
-if(Python3_FOUND)
-    foreach(name logs pytorch)
-        add_test(NAME import_${name}
-                 COMMAND Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/test_${name}.py")
-        set_tests_properties(import_${name} PROPERTIES LABELS import TIMEOUT 1200 ENVIRONMENT
-            "AMX_MFU=$<TARGET_FILE:amx-mfu>;AMX_MFU_FAULTY=;PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/tools")
-    endforeach()
-    set_tests_properties(import_pytorch PROPERTIES LABELS "import;slow")
-endif()
+amx_mfu_python_test(import_logs test_logs.py)
+amx_mfu_python_test(import_pytorch test_pytorch.py LABELS slow)

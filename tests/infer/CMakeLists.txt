@@ -1,10 +1,4 @@
-find_package(Python3 3.9 COMPONENTS Interpreter)
-if(Python3_FOUND)
-    add_test(NAME infer_command
-             COMMAND Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/test_command.py")
-    set_tests_properties(infer_command PROPERTIES LABELS infer TIMEOUT 600 ENVIRONMENT
-        "AMX_MFU=$<TARGET_FILE:amx-mfu>;AMX_MFU_FAULTY=;PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/tools")
-endif()
+amx_mfu_python_test(infer_command test_command.py)
 
 # A sanitizer makes a real model take minutes, and the quick test runs the same code.
 if(NOT AMX_MFU_SANITIZE)

@@ -11,10 +11,4 @@ if(NOT AMX_MFU_SANITIZE)
         LABELS "scan;slow" TIMEOUT 1800 SKIP_RETURN_CODE 77)
 endif()
 
-find_package(Python3 3.9 COMPONENTS Interpreter)
-if(Python3_FOUND)
-    add_test(NAME scan_command
-             COMMAND Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/test_command_scan.py")
-    set_tests_properties(scan_command PROPERTIES LABELS scan TIMEOUT 600 ENVIRONMENT
-        "AMX_MFU=$<TARGET_FILE:amx-mfu>;AMX_MFU_FAULTY=;PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/tools")
-endif()
+amx_mfu_python_test(scan_command test_command_scan.py)

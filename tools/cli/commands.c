@@ -12,14 +12,9 @@
 
 enum { EXIT_WELL, EXIT_BAD_CASE, EXIT_BAD_INPUT };
 
-#define COMMAND(name) extern const command command_##name;
-#include "tools/cli/tables.def"
-
 static const command *const commands[] = {
-    &command_chain, &command_gemm,    &command_explain, &command_predict, &command_report,
-    &command_check, &command_machine, &command_kernels, &command_tasks,
 #define COMMAND(name) &command_##name,
-#include "tools/cli/tables.def"
+#include "tools/cli/commands.def"
 };
 
 const command *command_at(size_t index) {

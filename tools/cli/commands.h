@@ -3,8 +3,9 @@
 
 #include "tools/cli/session.h"
 
-extern const command command_chain, command_gemm, command_machine, command_kernels, command_tasks,
-    command_check, command_predict, command_report, command_explain;
+#define COMMAND(name) extern const command command_##name;
+#include "tools/cli/commands.def"
+#undef COMMAND
 
 /* The commands in turn, the default first; NULL past the last. */
 const command *command_at(size_t index);

@@ -1,18 +1,6 @@
 #include "tools/cli/providers.h"
+#include "tools/peers/peers.h"
 #include "tools/plugin/plugins.h"
-
-#define DECLARE(...) __VA_ARGS__;
-#include "tools/cli/tables.def"
-
-typedef learning loader(const char *word, size_t *index, fault *why);
-
-static loader *const loaders[] = {
-#ifdef PEER_LOADER
-    PEER_LOADER,
-#endif
-    plugin_learn,
-    NULL,
-};
 
 typedef struct {
     const llm_provider *provider;
@@ -23,11 +11,8 @@ static loaded_provider *loaded;
 static size_t loaded_count;
 
 learning provider_learn(const char *word, size_t *index, fault *why) {
-    learning outcome = NOT_A_CHOICE;
-    for (size_t i = 0; outcome == NOT_A_CHOICE && loaders[i]; i++) {
-        outcome = loaders[i](word, index, why);
-    }
-    return outcome;
+    const learning outcome = peer_learn(word, index, why);
+    return outcome == NOT_A_CHOICE ? plugin_learn(word, index, why) : outcome;
 }
 
 bool provider_param_at(const llm_provider *provider, size_t index, amx_param_info *param) {

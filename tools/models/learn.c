@@ -1,12 +1,12 @@
-/* A word of --model that is no built-in model. */
-#include "tools/cli/flags.h"
+#include "tools/models/learn.h"
+
 #include "tools/models/config.h"
 #include "tools/models/sizes.h"
 
 #include <string.h>
 #include <unistd.h>
 
-learning learn_model(const char *word, size_t *index, fault *why) {
+learning model_learn(const char *word, size_t *index, fault *why) {
     const size_t length = (size_t)(sizes_within(word) - word);
     const bool is_path = memchr(word, '/', length) || strstr(word, ".json");
     if (!is_path && !word[length] && access(word, F_OK) != 0) {

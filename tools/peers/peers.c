@@ -5,9 +5,6 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#define DECLARE(...) __VA_ARGS__;
-#include "tools/cli/tables/peers.def"
-
 /* A build that has this provider knows its name already. */
 static const llm_provider *ukernel_lacking(fault *why) {
     fault_set(why, "--provider: this build's oneDNN has no ukernel API; name onednn-ukernel to "

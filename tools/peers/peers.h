@@ -2,7 +2,11 @@
 #pragma once
 
 #include "llm_tasks/provider.h"
+#include "tools/cli/flags.h"
 #include "tools/report/text.h"
+
+/* Loads the peer that `word` names, and adds it to the choices of --provider. */
+learning peer_learn(const char *word, size_t *index, fault *why);
 
 /* Each loads its library, once and before any thread is pinned. NULL, with the cause, if it can't.
  */

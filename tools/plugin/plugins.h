@@ -7,6 +7,9 @@
 /* Takes a word of --provider that is the path of a source or a library. Nothing is built yet. */
 learning plugin_learn(const char *word, size_t *index, fault *why);
 
+/* The choices of --for in turn; NULL past the last. */
+const char *plugin_target_at(size_t index);
+
 /* Builds and examines those that the request names, for `*isa`, and then reads --set. For `check`
  * with no --isa, `*isa` becomes the tile model if a plug-in needs tiles that this CPU lacks. */
 bool plugins_open(request *asked, const char *command, amx_isa *isa, fault *why);

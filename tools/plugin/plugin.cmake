@@ -1,7 +1,5 @@
 # Plug-ins: see docs/plugins.md.
 set(plugin "${CMAKE_CURRENT_LIST_DIR}")
-file(GLOB plugin_sources CONFIGURE_DEPENDS "${plugin}/*.c")
-target_sources(amx_mfu_tools PRIVATE ${plugin_sources})
 # A microkernel runs inside the library's driver.
 set_source_files_properties("${plugin}/microkernel.c" PROPERTIES
     INCLUDE_DIRECTORIES "${PROJECT_SOURCE_DIR}/amx")

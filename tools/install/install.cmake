@@ -1,7 +1,4 @@
-# The man page and the completion come from the command's own tables.
-file(GLOB install_sources CONFIGURE_DEPENDS "${CMAKE_CURRENT_LIST_DIR}/*.c")
-target_sources(amx_mfu_tools PRIVATE ${install_sources})
-
+# What `cmake --install` takes of the command.
 if(NOT AMX_MFU_INSTALL)
     return()
 endif()

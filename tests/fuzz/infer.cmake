@@ -1,5 +1,0 @@
-amx_mfu_fuzz(safetensors tools/infer/safetensors.c tools/report/text.c)
-if(TARGET libfuzzer_safetensors)
-    target_link_libraries(libfuzzer_safetensors PRIVATE deps::jsonc m)
-endif()
-amx_mfu_fuzz(tokens tools/infer/tokens.c tools/import/lines.c tools/report/text.c)

@@ -1,1 +1,0 @@
-amx_mfu_fuzz(words tools/plugin/words.c tools/report/text.c)

@@ -1,5 +1,0 @@
-amx_mfu_fuzz(tuning amx/core/tuning_file.c amx/core/tuning.c tools/report/text.c)
-if(TARGET libfuzzer_tuning)
-    target_include_directories(libfuzzer_tuning PRIVATE "${PROJECT_SOURCE_DIR}/amx")
-    target_link_libraries(libfuzzer_tuning PRIVATE amx OpenMP::OpenMP_C m)
-endif()

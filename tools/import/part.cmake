@@ -1,2 +1,0 @@
-file(GLOB import_sources CONFIGURE_DEPENDS "${CMAKE_CURRENT_LIST_DIR}/*.c")
-target_sources(amx_mfu_tools PRIVATE ${import_sources})

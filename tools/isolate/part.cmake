@@ -1,2 +1,0 @@
-file(GLOB isolate_sources CONFIGURE_DEPENDS "${CMAKE_CURRENT_LIST_DIR}/*.c")
-target_sources(amx_mfu_tools PRIVATE ${isolate_sources})
