@@ -22,6 +22,7 @@ from speed.runs import Record
 
 from frameworks.job import Job, Sample
 from frameworks.ours import ROOT, SMALL_MODEL, infer, model_folder, token_ids
+from frameworks.page import HEAD, cells
 from frameworks.settings import MODULES, OURS, SETTINGS
 from frameworks.worker import Failed, Worker
 
@@ -125,14 +126,7 @@ def make_job(args: argparse.Namespace, cpus: str) -> Job:
 
 
 def table(rows: list[Record]) -> str:
-    head = ("Bits", "Phase", "Framework", "Setting", "Tokens/s", "Our speed-up", "Same tokens")
-    lines = [line(*head), "|---" * len(head) + "|"]
-    for row in rows:
-        versus = ["{speed_up:.2f}× ({speed_up_low:.2f}–{speed_up_high:.2f})", "{same_tokens}"]
-        cells = ["{bits}", "{phase}", "{framework}", "{setting}", "{tokens_per_second:.0f}"]
-        cells += ["", ""] if row["framework"] == OURS else versus
-        lines.append(line(*(cell.format(**row) for cell in cells)))
-    return "\n".join(lines)
+    return "\n".join([line(*HEAD), "|---" * len(HEAD) + "|", *(line(*cells(row)) for row in rows)])
 
 
 def positive(word: str) -> int:

@@ -37,9 +37,16 @@ def compare(folder: Path, prompt: list[int], steps: int, *flags: object) -> dict
     }
 
 
-if __name__ == "__main__":
-    # Leaves the token ids in the folder that it is given.
+def main(out: Path) -> None:
+    """Compares the real model, and leaves a link to it and its token ids in the folder."""
     real = model_folder(SMALL_MODEL)
+    out.mkdir(exist_ok=True)
+    (out / "model").unlink(missing_ok=True)
+    (out / "model").symlink_to(real)
     for name in ("prompt", "calibration"):
-        write_ids(Path(sys.argv[1], f"{name}.txt"), token_ids(real, name))
-    print(json.dumps({"folder": str(real), **compare(real, token_ids(real, "prompt"), 0)}))
+        write_ids(out / f"{name}.txt", token_ids(real, name))
+    print(json.dumps(compare(real, token_ids(real, "prompt"), 0)))
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))
