@@ -37,7 +37,7 @@ static bool end_word(reader *r) {
 static void take(void *context, const line_piece *piece) {
     reader *r = context;
     for (size_t i = 0; r->ok && i < piece->length; i++) {
-        if (strchr(" \t,;[]", piece->text[i])) {
+        if (strchr(" \t,;[]\"", piece->text[i])) {
             r->ok = end_word(r);
         } else if (r->length + 1 < sizeof r->word) {
             r->word[r->length++] = piece->text[i];

@@ -14,7 +14,7 @@ typedef struct {
     size_t count;
 } token_list;
 
-/* Whole numbers between spaces, line ends, commas, semicolons or square brackets. `why` does not
+/* Whole numbers between spaces, line ends, commas, semicolons, quotes or brackets. `why` does not
  * name the file. Free the list whether or not this succeeds. */
 bool tokens_parse(FILE *stream, token_list *found, fault *why);
 void tokens_free(token_list *list);
