@@ -1,4 +1,4 @@
-"""`infer` beside transformers in FP32: a real model, and small random ones for the other features."""
+"""`infer` beside transformers in FP32: a real model, and small random ones for other features."""
 
 from __future__ import annotations
 
@@ -29,8 +29,16 @@ LLAMA3 = {
 }
 LINEAR = {"rope_type": "linear", "rope_theta": 500.0, "factor": 4.0}
 CASES = {
-    "Llama 3's RoPE, tied": ("llama", torch.bfloat16, {"rope_parameters": LLAMA3, "tie_word_embeddings": True}),
-    "every bias, wide heads": ("llama", torch.float32, {"attention_bias": True, "mlp_bias": True, "head_dim": 40}),
+    "Llama 3's RoPE, tied": (
+        "llama",
+        torch.bfloat16,
+        {"rope_parameters": LLAMA3, "tie_word_embeddings": True},
+    ),
+    "every bias, wide heads": (
+        "llama",
+        torch.float32,
+        {"attention_bias": True, "mlp_bias": True, "head_dim": 40},
+    ),
     "Qwen2": ("qwen2", torch.float16, {}),
     "Mistral, linear RoPE": ("mistral", torch.bfloat16, {"rope_parameters": LINEAR}),
 }

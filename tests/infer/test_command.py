@@ -36,7 +36,7 @@ class Infer(unittest.TestCase):
         self.model = self.folder({WHOLE: STORED})
 
     def folder(self, files: dict[str, bytes], **changes: object) -> Path:
-        return llama.write(self.root / f"model-{len(os.listdir(self.root))}", files, **changes)
+        return llama.write(self.root / f"model-{len(list(self.root.iterdir()))}", files, **changes)
 
     def flags(self, model: Path) -> str:
         return f"infer --model {model} --prompt {self.prompt} --generate 3 --time 0.001"
@@ -90,7 +90,7 @@ class Infer(unittest.TestCase):
             self.assertAlmostEqual(math.log(row[key]), surprise / (len(p) - 1), 4)
 
     def test_smoothquant_tames_an_outlier_before_each_matrix(self) -> None:
-        """Each change leaves the model's function as it was, and makes one channel 256 times larger."""
+        """Each change makes one channel 256 times larger, and leaves the model's function alone."""
         layer = "model.layers.0."
         places = {
             layer + "input_layernorm": [f"{layer}self_attn.{name}_proj" for name in "qkv"],
@@ -110,7 +110,9 @@ class Infer(unittest.TestCase):
                     for column in (5, 5 + llama.HEAD) if "o_proj" in user else (5,):
                         row[column] /= 256
             model = self.folder({WHOLE: llama.safetensors(tensors)})
-            flags = f"--isa model --threads 1 --format a8w8 --alpha off,0.5 --calibration {self.prompt}"
+            flags = (
+                f"--isa model --threads 1 --format a8w8 --alpha off,0.5 --calibration {self.prompt}"
+            )
             plain, smooth = (row["kl_divergence"] for row in self.infer(model, flags)[::2])
             with self.subTest(maker):
                 self.assertLess(smooth, 0.003)
@@ -130,7 +132,9 @@ class Infer(unittest.TestCase):
             total = sum(row[f"{part}_seconds"] for part in parts)
             self.assertAlmostEqual(total / row["seconds"], 1, 3)
             self.assertAlmostEqual(row["tokens_per_second"] * row["seconds"] / row["tokens"], 1, 3)
-            self.assertAlmostEqual(row["mfu"] * row["peak_gflops"] * row["seconds"] / row["flops"] * 1e9, 1, 3)
+            self.assertAlmostEqual(
+                row["mfu"] * row["peak_gflops"] * row["seconds"] / row["flops"] * 1e9, 1, 3
+            )
         again = records(shlex.join(shlex.split(decode["repro"])[1:]), "inference")[1]
         self.assertEqual(again["generated"], decode["generated"])
         self.assertIn("Time by op type", run(f"report {saved}").stdout)
@@ -139,11 +143,11 @@ class Infer(unittest.TestCase):
         for model in (self.folder({}), self.model / "config.json", "tiny:layers=1"):
             self.assertEqual(self.infer(model)[0]["weights"], "random")
 
-    def test_every_format_runs(self) -> None:
+    def test_every_format_stays_near_bf16(self) -> None:
         rows = self.infer(self.model, "--isa model --threads 1 --format all")
         self.assertGreater(len(rows), 8)
         for row in rows[::2]:
-            self.assertEqual(row["status"], "ok", row)
+            self.assertLess(row["kl_divergence"], 0.15 if "4" in row["format"] else 0.02, row)
 
     def test_broken_checkpoints_are_refused(self) -> None:
         parts = llama.shards(TENSORS)

@@ -77,7 +77,9 @@ class Contest:
         return list({min((times[s][phase], s) for s in ran)[1]: None for phase in PHASES})
 
     def run(self, bits: int, settings: dict[str, list[str]], rounds: int) -> Iterator[Record]:
-        entrants = [(name, s) for name in settings for s in self.best_settings(name, settings[name])]
+        entrants = [
+            (name, s) for name in settings for s in self.best_settings(name, settings[name])
+        ]
         samples: dict[tuple[str, str], list[Sample]] = {entrant: [] for entrant in entrants}
         for turn in range(rounds):
             print(f"{bits} bits: round {turn + 1} of {rounds}", file=sys.stderr)

@@ -10,7 +10,7 @@ MODULES = {"OpenVINO": "run_openvino", "PyTorch": "run_pytorch", "llama.cpp": "r
 def _openvino(*weights: str) -> list[str]:
     changes = ["", " sdpa", " sdpa wide-cache", " sdpa f32"]
     if weights[0] != "16-bit":
-        changes += [" sdpa f32 group-64", " sdpa group-64"]
+        changes += [change + " group-64" for change in changes]
     return [name + change for name in weights for change in changes]
 
 
@@ -26,13 +26,13 @@ SETTINGS = {
         "llama.cpp": _llama_cpp("BF16", "F16"),
     },
     8: {
-        OURS: ["a8w8"],
-        "OpenVINO": [*_openvino("int8"), "a8w8 sdpa", "a8w8 sdpa f32"],
+        OURS: ["a8w8", "woi8"],
+        "OpenVINO": [*_openvino("int8"), "a8w8 sdpa", "a8w8 sdpa wide-cache", "a8w8 sdpa f32"],
         "PyTorch": ["dynamic-int8"],
         "llama.cpp": _llama_cpp("Q8_0"),
     },
     4: {
-        OURS: ["woi4-g32", "woi4-g64"],
+        OURS: ["woi4-g64", "a8w4-g32", "a8w4"],
         "OpenVINO": _openvino("int4-g64"),
         "PyTorch": ["int4-g64"],
         "llama.cpp": _llama_cpp("Q4_0"),

@@ -196,8 +196,8 @@ const command command_infer = {
     .details =
         "--model takes a Hugging Face folder of the Llama or Qwen2 family; a built-in name or a "
         "config alone gets random weights. By default: llama-3.2-1b in bf16, a prompt of 512 "
-        "random tokens or all those of --prompt, and 32 steps of decode. Formats with 8-bit "
-        "activations use SmoothQuant at alpha 0.5, calibrated on 512 random tokens. Accuracy is "
+        "random tokens or all those of --prompt, and 32 steps of decode. a8w8 uses "
+        "SmoothQuant at alpha 0.5, calibrated on 512 random tokens. Accuracy is "
         "against bf16, at every position of the prompt.",
     .examples =
         "--model SmolLM2-135M --format bf16,a8w8,woi4 --prompt ids.txt --calibration other.txt\n"
