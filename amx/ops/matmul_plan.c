@@ -49,14 +49,19 @@ static amx_status choose_compute(amx_matmul *plan) {
     return AMX_OK;
 }
 
-/* The panels that a thin kernel reads in turns: fewer where threads would be left unevenly loaded.
- * Zen 5 is the exception that draws the most in one stream: four cost it a quarter or more. */
-static size_t thin_width(const amx_engine *engine, size_t panels) {
-    enum { MOST_STREAMS = 4, LEAST_COLUMNS = 4, ZEN_5 = 0x1a };
+/* Most cores draw more from memory in several streams. Four cost Zen 5 a quarter or more. */
+static bool prefers_one_stream(const amx_engine *engine) {
+    enum { ZEN_5 = 0x1a };
     const amx_cpu *cpu = amx_cpu_detect();
-    const bool one = engine->isa != AMX_ISA_MODEL && cpu->family == ZEN_5 &&
-                     strcmp(cpu->vendor, "AuthenticAMD") == 0;
-    size_t width = one ? 1 : MOST_STREAMS;
+    return engine->isa != AMX_ISA_MODEL && cpu->family == ZEN_5 &&
+           strcmp(cpu->vendor, "AuthenticAMD") == 0;
+}
+
+/* The panels that a thin kernel reads in turns: fewer where threads would be left unevenly loaded.
+ */
+static size_t thin_width(const amx_engine *engine, size_t panels) {
+    enum { MOST_STREAMS = 4, LEAST_COLUMNS = 4 };
+    size_t width = prefers_one_stream(engine) ? 1 : MOST_STREAMS;
     while (width > 1 && panels < width * LEAST_COLUMNS * (size_t)engine->threads) {
         width /= 2;
     }
@@ -115,13 +120,17 @@ static void choose_blocking(amx_matmul *plan) {
     /* A block ahead; or two, where the block after this one is being decoded already. */
     size_t block_bytes = width * divide_up(plan->blocks.steps, b->group_steps) * b->group;
     size_t blocks_ahead = plan->choice.decodes && (flags & USE_PING_PONG) ? 2 : 1;
+    const bool one_stream = prefers_one_stream(engine);
+    size_t thin_ahead = one_stream && engine->unit == AMX_ISA_AVX512 ? THIN_AHEAD / 2 : THIN_AHEAD;
     plan->ahead = amx_choose_distances(engine, &plan->choice,
-                                       flags & USE_THIN ? THIN_AHEAD * PANEL_STEP_BYTES / width
+                                       flags & USE_THIN ? thin_ahead * PANEL_STEP_BYTES / width
                                                         : blocks_ahead * block_bytes);
-    /* Several plain streams keep the hardware's prefetchers ahead by themselves. Software's then
-     * only take up L1's miss buffers, which costs Zen 3 a third of its bandwidth. */
-    bool self_fetching = width > 1 && b->sparsity == 0 &&
-                         (plan->like.format->bits >= 16 || plan->like.format->integer);
+    /* Weights that need next to no decoding keep the hardware's prefetchers ahead by themselves.
+     * Software's then only take up L1's miss buffers, which costs Zen 3 a third of its bandwidth.
+     */
+    const amx_format_def *format = plan->like.format;
+    bool self_fetching =
+        (width > 1 || one_stream) && b->sparsity == 0 && (format->bits >= 16 || format->integer);
     bool prefetches = amx_param_or(engine, PARAM_prefetch, !self_fetching) != 0;
     plan->b_ahead = plan->shape.thin && prefetches ? plan->ahead.l2 : 0;
 }

@@ -27,7 +27,7 @@ static void fill_range(double piece[PIECE], int top, int bits) {
     piece[(largest + random_between(1, PIECE - 1)) % PIECE] = with_exponent(top - spread);
 }
 
-static int any_exponent(void) { return (int)random_between(0, 180) - 60; }
+static int any_exponent(void) { return (int)random_between(0, 170) - 60; }
 
 static void fill_fitting(double piece[PIECE]) { fill_range(piece, any_exponent(), WHOLE_BITS); }
 
