@@ -119,12 +119,14 @@ ALWAYS_INLINE vi whole_weights(vi line) {
 }
 
 /* The products of what scale `part` covers of a piece. The 16-bit sums may wrap on their way. */
-ALWAYS_INLINE vi whole_products(const char *piece, size_t part, const digit_piece *x) {
+ALWAYS_INLINE vi whole_products(const char *piece, size_t part, const digit_piece *x,
+                                size_t ahead) {
     vi sums[2] = {vi_broadcast(&x->start[part][0]), vi_broadcast(&x->start[part][1])};
     UNROLL_ALL
     for (size_t count = 0; count < 4 / SCALED; count++) {
         const size_t eight = part * 2 + count;
         vi line = vi_load(piece + eight * LINE);
+        prefetch_l2(piece + eight * LINE + ahead);
         UNROLL_ALL
         for (size_t nibble = 0; nibble < 2; nibble++) {
             const vi weights = whole_weights(nibble == 0 ? line : vi_shr(line, 4));
@@ -146,11 +148,15 @@ ALWAYS_INLINE vf whole_at(reader r, const char *piece, size_t depth) {
     return vf_from_int(vi_sub(vi_and(whole, vi_set(255)), vi_set(WHOLE_ZERO)));
 }
 #else
-ALWAYS_INLINE vi whole_products(const char *piece, size_t part, const digit_piece *x) {
+ALWAYS_INLINE vi whole_products(const char *piece, size_t part, const digit_piece *x,
+                                size_t ahead) {
     (void)part;
     vi sums[2];
     UNROLL_ALL
     for (size_t pair = 0; pair < PIECE_DEPTH / 2; pair++) {
+        if (pair % 2 == 0) {
+            prefetch_l2(piece + pair / 2 * LINE + ahead);
+        }
         const vi by = vi_broadcast(&x->whole[pair]);
         const vi products = VEC_BINARY(vi, _mm256_madd_epi16, whole_pairs(piece, pair), by);
         sums[pair % 2] = pair < 2 ? products : vi_add(sums[pair % 2], products);
@@ -164,28 +170,39 @@ ALWAYS_INLINE vi whole_products(const char *piece, size_t part, const digit_piec
 
 /* Adds one group of a panel, for one row. `total` is that row's, if there are zero points. */
 ALWAYS_INLINE void add_digit_group(reader r, const char *group, size_t pieces, const digit_piece *x,
-                                   const float *total, char *out, prefetcher *ahead) {
-    UNROLL_ALL
-    for (size_t part = 0; part < (SCALED == 2 ? 2 : 1); part++) {
-        vf sums[2];
-        size_t i = 0;
-        do {
-            if (part == 0 && ahead != NULL) {
-                prefetcher_keep_pace(ahead, piece_at(r, group, 2 * i), SCALED ? 9 : STEP_LINES);
-            }
-            UNROLL_ALL
-            for (size_t h = 0; h < 2; h++) {
-                const vf sum =
-                    vf_from_int(whole_products(piece_at(r, group, 2 * i + h), part, &x[i]));
-                const vf unit = vf_from_bits(vi_broadcast(&x[i].unit));
-                sums[h] = i == 0 ? vf_mul(sum, unit) : vf_fma(sum, unit, sums[h]);
-                __asm__ volatile("" ::: "memory"); /* or GCC keeps the broadcasts, on the stack */
-            }
-        } while (++i < pieces);
+                                   const float *total, char *out, prefetcher *next, size_t ahead) {
+    if (SCALED) {
+        prefetch_l2(group + ahead);
+    }
+    vf sums[2] = {vf_zero(), vf_zero()};
+    size_t i = 0;
+    do {
+        if (next != NULL) {
+            prefetcher_keep_pace(next, group, SCALED ? 9 : STEP_LINES);
+        }
         UNROLL_ALL
         for (size_t h = 0; h < 2; h++) {
-            add_scaled(sums[h], read_scaling(r, group, 2 * part + h), total, 0, out + h * LINE);
+            const char *piece = piece_at(r, group, 2 * i + h);
+            vf sum = vf_from_int(whole_products(piece, 0, &x[i], ahead));
+            if (SCALED == 2) {
+                sum = vf_mul(sum, read_scaling(r, group, h).scale);
+                sum = vf_fma(vf_from_int(whole_products(piece, 1, &x[i], ahead)),
+                             read_scaling(r, group, 2 + h).scale, sum);
+            }
+            const vf unit = vf_from_bits(vi_broadcast(&x[i].unit));
+            if (SCALED != 1) {
+                vf_store(out + h * LINE, vf_fma(sum, unit, vf_load(out + h * LINE)));
+            } else if (WHOLE_IS_CODE) {
+                sums[h] = vf_fma(sum, unit, sums[h]);
+            } else {
+                add_scaled(vf_mul(sum, unit), read_scaling(r, group, h), NULL, 0, out + h * LINE);
+            }
+            __asm__ volatile("" ::: "memory"); /* or GCC keeps the broadcasts, on the stack */
         }
+    } while (++i < pieces);
+    if (WHOLE_IS_CODE) {
+        add_scaled(sums[0], read_scaling(r, group, 0), total, 0, out);
+        add_scaled(sums[1], read_scaling(r, group, 1), total, 0, out + LINE);
     }
 }
 
@@ -220,6 +237,7 @@ ALWAYS_INLINE void digits_block(const amx_job *job, size_t rows, size_t panels) 
     const size_t sums_panel = job->sums_panel, all_steps = job->steps;
     const reader r = reader_start(&layout);
     prefetcher ahead = prefetcher_start_paced(job, panels * all_steps / PIECE_STEPS);
+    ahead.b_ahead = 0; /* B is prefetched a line at a time: bursts cost Zen 5 a fifth */
     char *const out = job->sums;
     clear_sums(job, rows, panels, out);
     const char *group = job->batch->b, *digits = job->prepared;
@@ -236,7 +254,7 @@ ALWAYS_INLINE void digits_block(const amx_job *job, size_t rows, size_t panels) 
             for (size_t i = 0; i < panels; i++) {
                 add_digit_group(r, group + i * layout.panel, steps / PIECE_STEPS, x,
                                 offsets ? &total : NULL, out + i * sums_panel + row * SUM_ROW_BYTES,
-                                row == 0 ? &ahead : NULL);
+                                row == 0 ? &ahead : NULL, job->b_ahead);
             }
         }
     }
