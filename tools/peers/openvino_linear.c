@@ -12,6 +12,10 @@ static const stored_form forms[] = {
     {AMX_FORMAT_S8, "i8", "f32", 8, sizeof(float)},
     {AMX_FORMAT_INT4, "u4", "bf16", 4, sizeof(amx_bf16)},
     {AMX_FORMAT_MXFP4, "f4e2m1", "f8e8m0", 4, 1},
+    {AMX_FORMAT_F16, "f16", NULL, 16, 0},
+    {AMX_FORMAT_FP8, "f8e4m3", "f32", 8, sizeof(float)},
+    {AMX_FORMAT_INT8, "i8", "f32", 8, sizeof(float)},
+    {AMX_FORMAT_INT4_A8, "u4", "bf16", 4, sizeof(amx_bf16)},
 };
 
 static const stored_form *form_of(amx_format format) {
@@ -30,10 +34,14 @@ size_t openvino_group(size_t k, size_t group) {
     return group;
 }
 
-const char *openvino_lacks_format(const llm_problem *problem) {
+const char *openvino_lacks_format(const llm_problem *problem, llm_layer layer) {
     enum { LEAST_GROUP = 16 };
     if (!form_of(problem->format->weights)) {
-        return "OpenVINO's CPU plug-in does not have this weight format";
+        return "there is no OpenVINO graph for this weight format";
+    }
+    if (problem->format->weights == AMX_FORMAT_INT4_A8 && layer == LLM_OP &&
+        problem->task != LLM_SDPA) {
+        return "OpenVINO multiplies 4-bit weights only by bytes that it has quantised itself";
     }
     llm_gemm gemms[LLM_MAX_GEMMS];
     const size_t count = llm_gemms(problem, gemms), group = problem->format->group;
@@ -79,7 +87,7 @@ static ir_value decompressed(ir_graph *g, const amx_plain_weights *w) {
     const int64_t group = (int64_t)openvino_group(w->k, w->group);
     const int64_t dims[] = {n, group ? k / group : k, group};
     const size_t bytes = w->n * w->k * form->value_bits / 8;
-    const bool symmetric = w->format == AMX_FORMAT_INT4 && !w->zeros;
+    const bool symmetric = strcmp(form->values, "u4") == 0 && !w->zeros;
     ir_value x = ir_constant(g, symmetric ? "i4" : form->values, (ov_shape){group ? 3 : 2, dims},
                              symmetric ? signed_codes(g, w->values, bytes) : w->values, bytes);
     if (!form->scales) {

@@ -190,6 +190,10 @@ static size_t list_ways(const llm_data *data, llm_layer layer, int threads,
     ways[0] = ways[1] = (openvino_build){
         .data = data,
         .settings = {.precision = openvino_has_bf16() ? OV_BF16 : OV_F32, .threads = threads}};
+    if (bytes && problem->format->group) {
+        ways[0].settings.quantization_group = problem->format->group;
+        return 1;
+    }
     if (!bytes || layer != LLM_TASK) {
         ways[0].quantizes = bytes;
         return 1;
@@ -226,7 +230,7 @@ static llm_status start(const llm_problem *problem, llm_layer layer, const llm_s
                        : setup->isa == AMX_ISA_MODEL ? "OpenVINO cannot run on the tile model"
                        : setup->isa == AMX_ISA_GENERIC || amx_isa_missing(AMX_ISA_AVX2)
                            ? "OpenVINO's language-model operations need AVX2"
-                           : openvino_lacks(problem);
+                           : openvino_lacks(problem, layer);
     if (lack) {
         return peer_decline(info, LLM_UNSUPPORTED, "%s", lack);
     }

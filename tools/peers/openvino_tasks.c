@@ -4,14 +4,14 @@
 
 #include <immintrin.h>
 
-const char *openvino_lacks(const llm_problem *problem) {
+const char *openvino_lacks(const llm_problem *problem, llm_layer layer) {
     if (llm_is_ssm(problem)) {
         return "there is no OpenVINO graph for Mamba's tasks";
     }
     if (problem->model && llm_window(problem)) {
         return "there is no OpenVINO graph for a sliding window that masks keys";
     }
-    return openvino_lacks_format(problem);
+    return openvino_lacks_format(problem, layer);
 }
 
 /* Every CPU with AVX2 has this. */

@@ -17,8 +17,8 @@ typedef struct {
 } openvino_build;
 
 /* NULL if the graph can express the problem, else why not. */
-const char *openvino_lacks(const llm_problem *problem);
-const char *openvino_lacks_format(const llm_problem *problem);
+const char *openvino_lacks(const llm_problem *problem, llm_layer layer);
+const char *openvino_lacks_format(const llm_problem *problem, llm_layer layer);
 
 /* Its fused MLP divides the work among pairs of threads, and so by zero on one (OpenVINO's issue
  * 28550). The graph then avoids that fusion. */
