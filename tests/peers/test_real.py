@@ -25,9 +25,9 @@ class Real(unittest.TestCase):
         return rows
 
     def test_openvino_in_every_task(self):
-        check = "check --provider openvino --model tiny"
+        check = "check --provider openvino --model tiny --layer op,task"
         formats = "--format bf16,a8w8,woi4-zp,womxfp4"
-        for row in self.assert_right(f"{check} --threads {THREADS} {formats}", 50):
+        for row in self.assert_right(f"{check} --threads {THREADS} {formats}", 100):
             if row["layer"] == "op" and row["task"] not in ("sdpa", "block"):
                 self.assertNotIn("Subgraph", row["note"])
                 self.assertEqual(row["format"] == "a8w8", row["impl"].lower().endswith("i8"), row)
@@ -35,6 +35,10 @@ class Real(unittest.TestCase):
         for row in rows:
             self.assertNotRegex(row["impl"], "avx512|amx")
             self.assertIn("precision f32", row["note"])
+
+    def test_openvino_in_other_formats(self):
+        flags = "--model tiny --task mlp --phase prefill --threads 1 --format fp16,wofp8,woi8,a8w4"
+        self.assert_right(f"check --provider openvino {flags}", 4)
 
     def test_openvino_in_other_families(self):
         block = "check --provider openvino --task block --phase prefill --format bf16 --threads 1"

@@ -206,14 +206,12 @@ void openvino_mark_as_model(openvino_build *b) {
     const float zero = 0;
     ir_value x =
         remembered(g, ir_small(g, "f32", OV_SHAPE(1, 1, 1), &zero, sizeof zero), "mark", "1,1,1");
-    remember(g, IR(g, "Abs", NULL, NULL, x), "mark");
+    remember(g, ir_layer(g, (ir_op){.type = "Abs", .name = OPENVINO_MARK}, &x, 1), "mark");
     if (b->quantizes) {
         const ir_value low = ir_float(g, 0), high = ir_float(g, 1);
         x = IR(g, "FakeQuantize", NULL, "levels='256' auto_broadcast='numpy'", x, low, high, low,
                high);
     }
-    const ir_op attention = {"ScaledDotProductAttention", "opset13", "causal='false'", NULL,
-                             OPENVINO_MARK};
-    x = ir_layer(g, attention, (ir_value[]){x, x, x}, 3);
+    x = IR(g, "ScaledDotProductAttention", "opset13", "causal='false'", x, x, x);
     ir_result(g, IR(g, "ShapeOf", "opset3", "output_type='i32'", x), OV_I32, OV_SHAPE(3));
 }

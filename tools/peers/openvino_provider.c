@@ -123,6 +123,9 @@ static void describe(const prepared_case *c, llm_layer layer, llm_case_info *inf
     if (layer == LLM_TASK && openvino_mlp_would_crash(&c->build)) {
         text_add(&note, "; its MLP fusion crashes on one thread, and is avoided");
     }
+    if (problem->format->weights == AMX_FORMAT_FP8 && strstr(text_of(&impl), "FullyConnected:")) {
+        text_add(&note, "; it expands the weights ahead of time");
+    }
     if (fusions.length) {
         text_add(&note, "; fused: %s", text_of(&fusions));
     }
