@@ -36,7 +36,9 @@ class Absent(unittest.TestCase):
             "import openvino --provider ./libxsmm.so": [],
         }.items():
             command = ["bash", "-euc", script, "run", *words.split()]
-            self.assertEqual(subprocess.check_output(command, cwd=ROOT, text=True).split(), installed)
+            self.assertEqual(
+                subprocess.check_output(command, cwd=ROOT, text=True).split(), installed
+            )
 
 
 if __name__ == "__main__":

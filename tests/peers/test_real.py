@@ -47,7 +47,9 @@ class Real(unittest.TestCase):
         self.assertEqual({row["status"] for row in rows}, {"unsupported"})
 
     def test_openvino_is_timed_and_described(self):
-        found = records(f"{BLOCK} --provider openvino {FORMATS} --threads {THREADS}", None, program=RUN)
+        found = records(
+            f"{BLOCK} --provider openvino {FORMATS} --threads {THREADS}", None, program=RUN
+        )
         self.assertRegex(found[0]["peers"], r"openvino 20\d\d\.\d")
         rows = [row for row in found if row["type"] == "result"]
         self.assertEqual([row["status"] for row in rows], ["ok"] * 4)
