@@ -3,7 +3,7 @@
 usage: older_glibc.py LIBRARY COPY
 
 conda-forge's libxsmm asks for that version only because its compiler redirected two functions to
-their C23 forms, which also read "0b" numbers. The copy calls the older forms. Its code is unchanged.
+their C23 forms, which also read "0b" numbers. The copy calls the older forms.
 """
 
 from __future__ import annotations
