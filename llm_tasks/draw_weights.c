@@ -1,5 +1,6 @@
 /* Random weights, drawn directly in each stored form. */
 #include "llm_tasks/draw.h"
+#include "llm_tasks/new_formats.h"
 #include "llm_tasks/random.h"
 
 #include <math.h>
@@ -130,6 +131,8 @@ void draw_weights(builder *b, const llm_gemm *gemm) {
         /* Symmetric quantising never gives -128. */
         weights->values = draw_byte_rows(b, values_key, n, k, 0xff, 0x80, 0);
         weights->scales = draw_floats(b, scales_key, n, rms * UNIFORM_RANGE / INT8_MAX, 0);
+    } else if (llm_format_is_new(format->weights)) {
+        draw_by_quantizing(b, values_key, rms, weights);
     } else {
         weights->stride = k + k % 2;
         weights->values = draw_byte_rows(b, values_key, n, weights->stride / 2, 0xff, 0, 0);

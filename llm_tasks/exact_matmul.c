@@ -1,5 +1,6 @@
 /* The reference's matmul, with its own decoding of every weight format. */
 #include "llm_tasks/exact.h"
+#include "llm_tasks/new_formats.h"
 
 #include <math.h>
 #include <omp.h>
@@ -52,6 +53,10 @@ static double decode(const amx_plain_weights *weights, size_t channel, bool inte
 #pragma omp simd
         for (size_t i = 0; i < k; i++) {
             out[i] = amx_bf16_to_float(values[i]);
+        }
+    } else if (weights->format == AMX_FORMAT_F32) {
+        for (size_t i = 0; i < k; i++) {
+            out[i] = ((const float *)weights->values)[first + i];
         }
     } else if (weights->format == AMX_FORMAT_F16) {
         for (size_t i = 0; i < k; i++) {
@@ -162,9 +167,11 @@ static void multiply_channels(const row_block *block, size_t first, double *deco
 
 exact_matrix exact_matmul(llm_arena *arena, const exact_matrix *x, const amx_plain_weights *weights,
                           exact_sums sums) {
+    const amx_plain_weights known =
+        llm_format_is_new(weights->format) ? llm_expanded(arena, weights) : *weights;
     size_t panel = CHANNELS * weights->k;
     double *decoded = llm_arena_take(arena, omp_get_max_threads() * panel * sizeof *decoded);
-    row_block block = {.x = x, .weights = weights, .integer = sums.integer};
+    row_block block = {.x = x, .weights = &known, .integer = sums.integer};
     block.out = exact_create(arena, x->rows, weights->n, x->origins);
     for (size_t row = 0; row < block.out.rows; row += ROW_BLOCK) {
         block.first_row = row;

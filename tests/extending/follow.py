@@ -15,6 +15,7 @@ ROOT = Path(__file__).resolve().parents[2]
 # What each section adds: a field of the results, and its value.
 ADDED = {
     "A kernel variant": ("kernel", "amx-columns"),
+    "A weight format": ("format", "woe5m2"),
     "A provider": ("provider", "loops"),
 }
 

@@ -56,8 +56,9 @@ class Kinds(Workshop):
         self.assertEqual({r["status"] for r in rows if r["format"] == "bf16"}, {"wrong"})
         # And in every format and shape that it is said to run. Its integer sums take no factor.
         every = "check --provider micro.so --threads 1 --m 1,9 --layer op --set factor=2"
-        rows = self.records(every, status=1)
-        self.assertEqual({r["format"] for r in rows if r["status"] == "ok"}, {"a8w8"})
+        for isa in ("auto", "model"):
+            rows = self.records(f"{every} --isa {isa}", status=1)
+            self.assertEqual({r["format"] for r in rows if r["status"] == "ok"}, {"a8w8"})
 
     def test_whole_tasks(self) -> None:
         self.compile(FROZEN / "task.c", "task.so")

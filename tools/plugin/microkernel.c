@@ -109,6 +109,7 @@ amx_status plugin_guest_engine(void *the_case, amx_engine_options options,
     if ((declared->types & (AMX_MFU_BF16 | AMX_MFU_F32)) == AMX_MFU_F32) {
         options.without_features |= AMX_FEATURE_AVX512_BF16;
     }
+    options.without_features |= AMX_FEATURE_AMX_FP16; /* so halves are decoded for the plug-in */
     NATIVE_TRY(amx_engine_create(&options, engine));
     fill_guest(c, *engine);
     const amx_microkernel *code = c->guest->guest.code;
