@@ -54,9 +54,14 @@ typedef struct {
     bool adds;
 } waiting;
 
+/* Beside tile products there is but one port for floats, so a sum is not converted: added to the
+ * bits of RAISED it becomes that much more, and scaling takes RAISED's share off again exactly. */
+#define RAISED 0x1.8p23F
+
 ALWAYS_INLINE void scale_rows(const waiting *w, size_t first, size_t end, bool adds) {
     const vf scales[2] = {read_header(w->group, 0, false).scale,
                           read_header(w->group, 1, false).scale};
+    const vf shares[2] = {vf_mul(scales[0], vf_set(-RAISED)), vf_mul(scales[1], vf_set(-RAISED))};
     const char *sums = w->sums;
     const amx_group_terms *terms = w->terms;
     char *out = w->out;
@@ -66,8 +71,10 @@ ALWAYS_INLINE void scale_rows(const waiting *w, size_t first, size_t end, bool a
         UNROLL_ALL
         for (size_t h = 0; h < 2; h++) {
             const size_t at = row * SUM_ROW_BYTES + h * LINE;
-            const vf sum = vf_from_int(vi_load(sums + at)), both = vf_mul(scales[h], row_scale);
-            vf_store(out + at, adds ? vf_fma(sum, both, vf_load(out + at)) : vf_mul(sum, both));
+            const vf raised = vf_from_bits(vi_add(vi_load(sums + at), vf_bits(vf_set(RAISED))));
+            const vf sum = vf_fma(raised, scales[h], shares[h]);
+            vf_store(out + at,
+                     adds ? vf_fma(sum, row_scale, vf_load(out + at)) : vf_mul(sum, row_scale));
         }
     }
 }
@@ -82,37 +89,67 @@ ALWAYS_INLINE void scale_waiting(const waiting *w, size_t first, size_t end) {
     }
 }
 
-/* One group of one strip, into `to`. The group before is scaled between its products. */
-ALWAYS_INLINE void multiply_group(const char *a, const char *b, size_t steps, bool lower, char *to,
-                                  const waiting *before) {
-    const size_t share = BLOCK_ROWS / 2 / steps;
-    tile_zero(C00);
-    tile_zero(C01);
-    if (lower) {
-        tile_zero(C10);
-        tile_zero(C11);
+/* Where the operands of the next step to be loaded are. */
+typedef struct {
+    const char *a, *b;
+    size_t piece; /* of the strip: a padded group has a step of B to itself, but half a step of A */
+    size_t rows;  /* from this strip on */
+} operands;
+
+ALWAYS_INLINE void next_operands(const amx_job *job, const depths *d, operands *x) {
+    x->piece += d->group_pieces == 1 ? 1 : 2;
+    x->b += PANEL_STEP_BYTES;
+    x->a += x->piece % 2 == 0 ? d->a_step : 0;
+    if (x->piece == d->pieces) {
+        x->a += job->a_strip - d->pieces / 2 * d->a_step;
+        *x = (operands){x->a, job->decoded, 0, x->rows - min_size(x->rows, BLOCK_ROWS)};
     }
-    UNROLL_ALL
+}
+
+ALWAYS_INLINE void load_upper(const operands *x) {
+    if (x->rows > 0 && x->piece % 2 == 0) {
+        tile_load_stream(A0, x->a, STEP_BYTES);
+    }
+}
+
+ALWAYS_INLINE void load_others(const operands *x) {
+    if (x->rows > 0) {
+        tile_load(B0, x->b, STEP_BYTES);
+        tile_load(B1, x->b + HALF_BYTES, STEP_BYTES);
+    }
+    if (x->rows > TILE_ROWS && x->piece % 2 == 0) {
+        tile_load_stream(A1, x->a + TILE_ROWS * STEP_BYTES, STEP_BYTES);
+    }
+}
+
+/* One group of one strip, into `to`. The group before is scaled while its products run. That leaves
+ * the window no room to look ahead, so each tile is reloaded as soon as its last product issues. */
+ALWAYS_INLINE void multiply_group(const amx_job *job, const depths *d, operands *x, size_t steps,
+                                  char *to, const waiting *before) {
+    const bool lower = x->rows > TILE_ROWS;
     for (size_t step = 0; step < steps; step++) {
-        tile_load_stream(A0, a + step * BLOCK_ROWS * STEP_BYTES, STEP_BYTES);
-        tile_load(B0, b + step * PANEL_STEP_BYTES, STEP_BYTES);
-        tile_dot_s8s8(C00, A0, B0);
-        tile_load(B1, b + step * PANEL_STEP_BYTES + HALF_BYTES, STEP_BYTES);
-        tile_dot_s8s8(C01, A0, B1);
-        if (lower) {
-            tile_load_stream(A1, a + (step * BLOCK_ROWS + TILE_ROWS) * STEP_BYTES, STEP_BYTES);
+        if (step == 0) {
+            tile_zero(C00);
+            tile_zero(C01);
         }
-        scale_waiting(before, 2 * step * share, (2 * step + 1) * share);
+        tile_dot_s8s8(C00, A0, B0);
+        tile_dot_s8s8(C01, A0, B1);
+        next_operands(job, d, x);
+        load_upper(x);
+        if (lower && step == 0) {
+            tile_zero(C10);
+            tile_zero(C11);
+        }
         if (lower) {
             tile_dot_s8s8(C10, A1, B0);
             tile_dot_s8s8(C11, A1, B1);
         }
-        if (step + 1 == steps) {
-            tile_store(C00, to, SUM_ROW_BYTES);
-            tile_store(C01, to + LINE, SUM_ROW_BYTES);
-        }
-        scale_waiting(before, (2 * step + 1) * share, (2 * step + 2) * share);
+        load_others(x);
+        scale_waiting(before, step * TILE_ROWS, (step + 1) * TILE_ROWS);
     }
+    tile_store(C00, to, SUM_ROW_BYTES);
+    tile_store(C01, to + LINE, SUM_ROW_BYTES);
+    scale_waiting(before, steps * TILE_ROWS, BLOCK_ROWS);
     if (lower) {
         tile_store(C10, to + LOWER_SUMS, SUM_ROW_BYTES);
         tile_store(C11, to + LOWER_SUMS + LINE, SUM_ROW_BYTES);
@@ -125,26 +162,21 @@ static void multiply_on_tiles(const amx_job *job) {
     const size_t strips = divide_up(job->rows, BLOCK_ROWS);
     prefetcher ahead = prefetcher_start(job, strips * divide_up(d.pieces, d.group_pieces), 4);
     decode_groups(&d, job->batch->b, job->decoded);
+    operands x = {job->batch->a, job->decoded, 0, job->rows};
+    load_upper(&x);
+    load_others(&x);
     waiting before = {0};
     for (size_t strip = 0; strip < strips; strip++) {
-        const size_t rows = min_size(BLOCK_ROWS, job->rows - strip * BLOCK_ROWS);
-        const char *a = (const char *)job->batch->a + strip * job->a_strip, *b = job->decoded;
         waiting now = {.group = job->batch->b,
                        .terms = job->a_terms + strip * job->a_groups * BLOCK_ROWS,
                        .out = job->sums + strip * BLOCK_ROWS * SUM_ROW_BYTES,
-                       .rows = rows,
+                       .rows = min_size(BLOCK_ROWS, x.rows),
                        .adds = job->accumulate};
         for (size_t first = 0; first < d.pieces; first += d.group_pieces) {
             char *to = job->spare + (before.sums == job->spare ? BLOCK_ROWS * SUM_ROW_BYTES : 0);
-            const char *from = a + first / 2 * d.a_step;
             prefetcher_turn(&ahead);
-            if (min_size(d.group_pieces, d.pieces - first) > 2) {
-                multiply_group(from, b, 2, rows > TILE_ROWS, to, &before);
-                b += 2 * PANEL_STEP_BYTES;
-            } else {
-                multiply_group(from, b, 1, rows > TILE_ROWS, to, &before);
-                b += PANEL_STEP_BYTES;
-            }
+            multiply_group(job, &d, &x, divide_up(min_size(d.group_pieces, d.pieces - first), 2),
+                           to, &before);
             now.sums = to;
             before = now;
             now.group += d.group_bytes;

@@ -20,6 +20,7 @@ typedef struct {
      */
     size_t group;
     amx_group_terms *terms;
+    bool totals; /* else their `start` is left out */
     const float *given_scales;
     int given_zero;
 } amx_convert_call;

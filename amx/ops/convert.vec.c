@@ -2,6 +2,8 @@
 
 #include "isa/vec.h"
 
+#include <float.h>
+
 /* Rows are taken a few at a time: they stay in cache between their passes, and the lines that they
  * write to a packed layout are neighbours. */
 enum { BATCH = 8 };
@@ -169,46 +171,65 @@ ALWAYS_INLINE void convert_batch(const amx_convert_call *c, const row_state *row
     }
 }
 
-/* `count` columns from `column` on. Given bytes are only moved to their zero point. */
+/* `count` given bytes, less their zero point. Each is first made 128 more than that, which cannot
+ * carry into its neighbour. */
+ALWAYS_INLINE void move_group(const amx_convert_call *c, const char *from, size_t count, char *to,
+                              amx_group_terms *terms) {
+    const vi top_bits = vi_set(~0x7f7f7f7f), low_bytes = vi_set(0x00ff00ff);
+    const int shift = 128 - c->given_zero;
+    vi total = vi_set(0);
+    for (size_t at = 0; at < count; at += LINE, to += c->out.step) {
+        const size_t n = min_size(LINE, count - at);
+        const vi bytes = vi_load_bytes(from + at, n);
+        const vi raised = c->type == AMX_S8
+                              ? vi_xor(bytes, top_bits)
+                              : vi_add(bytes, vi_set((int32_t)(0x01010101U * (unsigned)shift)));
+        vi_store_bytes(to, vi_xor(raised, top_bits), n);
+        if (c->totals) {
+            total = vi_add(total,
+                           vi_add(vi_and(raised, low_bytes), vi_and(vi_shr(raised, 8), low_bytes)));
+        }
+    }
+    if (c->totals) {
+        total = vi_add(vi_and(total, vi_set(0xffff)), vi_shr(total, 16));
+        const int padding = (int)(round_up(count, LINE) - count);
+        terms->start = -8 * ((int)vf_sum(vf_from_int(total)) - 128 * (int)count - shift * padding);
+    }
+}
+
+/* `count` columns from `column` on. */
 ALWAYS_INLINE void quantize_group(const amx_convert_call *c, const row_state *row, amx_type type,
                                   bool normed, size_t column, size_t count, char *to,
                                   amx_group_terms *terms) {
     enum { MOST_VECTORS = 8 };
-    const bool given = amx_is_byte(type);
+    if (amx_is_byte(type)) {
+        move_group(c, row->from + column, count, to, terms);
+        return;
+    }
     vf values[MOST_VECTORS];
     vf largest = vf_zero(), zero_or_nan = vf_zero();
     for (size_t i = 0; i * LANES < count; i++) {
-        const size_t n = lanes_left(i * LANES, count), at = column + i * LANES;
-        vf x;
-        if (given) {
-            x = vf_from_int(type == AMX_S8 ? vi_load_s8(row->from + at, n)
-                                           : vi_load_u8((const uint8_t *)row->from + at, n));
-            x = vf_sub(x, vf_set((float)c->given_zero));
-        } else {
-            x = value_at(c, row, type, normed, at, n);
-        }
-        values[i] = x = n < LANES ? vf_keep(x, 0, n, vf_zero()) : x;
-        if (!given) {
-            largest = vf_max(vf_abs(x), largest);
-            zero_or_nan = vf_fma(x, vf_zero(), zero_or_nan);
-        }
+        const size_t n = lanes_left(i * LANES, count);
+        const vf x = value_at(c, row, type, normed, column + i * LANES, n);
+        values[i] = n < LANES ? vf_keep(x, 0, n, vf_zero()) : x;
+        largest = vf_max(vf_abs(values[i]), largest);
+        zero_or_nan = vf_fma(values[i], vf_zero(), zero_or_nan);
     }
-    float inverse = 1;
-    if (!given) {
-        const float size = vf_largest(largest) + vf_sum(zero_or_nan);
-        terms->scale = size / INT8_MAX;
-        inverse = terms->scale >= 0x1p-126F ? INT8_MAX / size : 0.0F;
-    }
+    /* An infinity outlasts the search for the largest, where a NaN might not. */
+    const float size = vf_largest(vf_if_less(zero_or_nan, vf_set(1.0F), largest, vf_set(INFINITY)));
+    terms->scale = size <= FLT_MAX ? size / INT8_MAX : NAN;
+    const vf inverse = vf_set(terms->scale >= 0x1p-126F ? INT8_MAX / size : 0.0F);
     vi total = vi_set(0);
     for (size_t i = 0; i * LANES < count; i++) {
         /* The floor turns a NaN into a value in range. */
-        const vi whole = vf_to_int(
-            given ? values[i] : vf_max(vf_mul(values[i], vf_set(inverse)), vf_set(-INT8_MAX)));
-        total = vi_add(total, whole);
+        const vi whole = vf_to_int(vf_max(vf_mul(values[i], inverse), vf_set(-INT8_MAX)));
+        total = c->totals ? vi_add(total, whole) : total;
         vi_store_u8((uint8_t *)to + i / 4 * c->out.step + i % 4 * LANES, vi_and(whole, vi_set(255)),
                     lanes_left(i * LANES, count));
     }
-    terms->start = -8 * (int32_t)vf_sum(vf_from_int(total));
+    if (c->totals) {
+        terms->start = -8 * (int32_t)vf_sum(vf_from_int(total));
+    }
 }
 
 ALWAYS_INLINE void quantize_groups(const amx_convert_call *c, const row_state *row, size_t index,
@@ -243,7 +264,7 @@ static void convert_to_groups(const amx_convert_call *call, size_t first, size_t
     for (size_t index = first; index < end; index++) {
         row_state row = {.from = c.data + index * c.stride, .to = amx_row_at(&c.out, index, 0)};
         if (amx_is_byte(c.type)) {
-            quantize_groups(&c, &row, index, c.type == AMX_S8 ? AMX_S8 : AMX_U8, false);
+            quantize_groups(&c, &row, index, AMX_U8, false);
         } else if (c.type == AMX_BF16 && !normed) {
             quantize_groups(&c, &row, index, AMX_BF16, false);
         } else {

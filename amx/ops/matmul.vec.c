@@ -35,6 +35,7 @@ static void pack_rows(const amx_matmul *plan, const amx_input *input, char *copy
     if (plan->groups != 0) {
         call.group = plan->like.layout.depth;
         call.terms = (amx_group_terms *)(copy + plan->terms_offset);
+        call.totals = !plan->choice.kernel->tiles;
         if (input != NULL) {
             call.given_scales = input->scales;
             call.given_zero = input->zero_point;
