@@ -6,7 +6,7 @@
 #include "formats/scaling.h"
 
 #define SCALED 0
-#define STEP_LINES (16 * VALUE_BYTES)
+#define STEP_LINES ((size_t)16 * VALUE_BYTES)
 #define PIECE_BYTES (PIECE_DEPTH * HALF_WIDTH * VALUE_BYTES)
 
 typedef int reader;

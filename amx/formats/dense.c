@@ -57,7 +57,6 @@ void amx_dense_pack_widened(const amx_channels *channels, const amx_panel_layout
 
 float amx_largest_size(const float *values, size_t count) {
     float largest = 0;
-#pragma omp simd reduction(max : largest)
     for (size_t i = 0; i < count; i++) {
         const float size = fabsf(values[i]);
         largest = size > largest ? size : largest;
