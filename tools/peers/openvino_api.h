@@ -15,6 +15,10 @@ typedef enum { OV_BF16 = 2, OV_F16 = 3, OV_F32 = 4, OV_I8 = 7, OV_I32 = 9, OV_U8
 
 enum { OV_MOST_DIMS = 5 };
 
+/* Its kernels read whole vectors past the end of a buffer, which malloc forgives and a mapping of
+ * whole pages does not. So every buffer that it gets is this much longer. */
+enum { OV_SLACK_BYTES = 1024 };
+
 typedef struct {
     int64_t rank;
     const int64_t *dims;

@@ -114,7 +114,7 @@ ir_port *ir_add_port(ir_graph *g, const char *name, ov_type type, ov_shape shape
         port->dims[i] = shape.dims[i];
         port->bytes *= (size_t)shape.dims[i];
     }
-    port->data = llm_arena_take(&g->memory, port->bytes);
+    port->data = llm_arena_take(&g->memory, port->bytes + OV_SLACK_BYTES);
     if (port->data) {
         memset(port->data, 0, port->bytes);
     }

@@ -2,6 +2,7 @@
 
 #include "llm_tasks/random.h"
 #include "tools/peers/library.h"
+#include "tools/peers/openvino_api.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -25,7 +26,7 @@ static int allocate(void **memory, size_t alignment, size_t bytes) {
     pthread_mutex_lock(&lock);
     const bool ours = source.allocate && bytes >= LEAST_BYTES && alignment <= ALIGNMENT;
     buffer *entry = ours ? malloc(sizeof *entry) : NULL;
-    *memory = entry ? source.allocate(source.context, bytes) : NULL;
+    *memory = entry ? source.allocate(source.context, bytes + OV_SLACK_BYTES) : NULL;
     if (*memory) {
         *entry = (buffer){buffers, {*memory, bytes}, source, 0, true};
         buffers = entry;
@@ -45,7 +46,7 @@ static void release(void *memory) {
     buffer *entry = *link;
     if (entry) {
         *link = entry->next;
-        entry->from.release(entry->from.context, memory, entry->region.bytes);
+        entry->from.release(entry->from.context, memory, entry->region.bytes + OV_SLACK_BYTES);
     }
     pthread_mutex_unlock(&lock);
     free(entry ? (void *)entry : memory);

@@ -139,7 +139,7 @@ static void describe(const prepared_case *c, llm_layer layer, llm_case_info *inf
 static llm_status open_case(prepared_case *c, llm_layer layer, const llm_setup *setup,
                             llm_case_info *info) {
     ir_graph *g = c->build.g = &c->session.graph;
-    g->memory.allocator = setup->quick ? (amx_allocator){0} : setup->allocator;
+    g->memory.allocator = setup->allocator;
     c->team = openvino_team_find();
     c->waits = !setup->quick;
     openvino_build_case(&c->build, layer);
@@ -162,7 +162,7 @@ static llm_status open_case(prepared_case *c, llm_layer layer, const llm_setup *
                                 setup->threads);
         }
     }
-    const bool watched = !setup->quick && openvino_memory_begin(setup->allocator);
+    const bool watched = openvino_memory_begin(setup->allocator);
     ready = ready && openvino_compile(&c->session, &c->build.settings, &why) && warm_up(c, &why);
     openvino_team_narrow(&c->team);
     info->cold[info->cold_count++] = c->session.constants;

@@ -5,7 +5,7 @@
 /* The model shares the constants' memory, and does not copy it. */
 static bool read_model(openvino_session *session, ov_model **model, fault *why) {
     ir_graph *g = &session->graph;
-    char *constants = llm_arena_take(&g->memory, g->constant_bytes);
+    char *constants = llm_arena_take(&g->memory, g->constant_bytes + OV_SLACK_BYTES);
     if (!constants || g->temporary.failed) {
         return refuse(why, "out of memory");
     }
