@@ -60,7 +60,7 @@ static void *draw_halves(builder *b, uint64_t key, size_t n, size_t k, float rms
 static void *draw_e4m3(builder *b, uint64_t key, size_t n, size_t k) {
     uint8_t *values = draw_byte_rows(b, key, n, k, 0xff, 0xff, 0x80);
     const size_t count = values && !b->dry ? n * k : 0;
-#pragma omp parallel for simd
+#pragma omp parallel for
     for (size_t i = 0; i < count; i++) {
         values[i] = values[i] == 0x7f ? 0 : values[i];
     }

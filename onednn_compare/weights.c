@@ -76,9 +76,10 @@ static const void *copy_codes(onednn_plan *holder, const amx_plain_weights *weig
     size_t bytes = weights->n * array_of(weights, VALUES).channel_bytes;
     uint8_t *codes = onednn_cold_buffer(holder, bytes);
     if (codes) {
-#pragma omp parallel for simd
+        const uint8_t *stored = weights->values;
+#pragma omp parallel for simd firstprivate(codes, stored, flip)
         for (size_t i = 0; i < bytes; i++) {
-            codes[i] = ((const uint8_t *)weights->values)[i] ^ flip;
+            codes[i] = stored[i] ^ flip;
         }
     }
     return codes;

@@ -51,14 +51,18 @@ typedef struct {
     const amx_group_terms *terms;
     char *out;
     size_t rows; /* 0 if there are none */
-    bool adds;
 } waiting;
 
 /* Beside tile products there is but one port for floats, so a sum is not converted: added to the
  * bits of RAISED it becomes that much more, and scaling takes RAISED's share off again exactly. */
 #define RAISED 0x1.8p23F
 
-ALWAYS_INLINE void scale_rows(const waiting *w, size_t first, size_t end, bool adds) {
+/* Rows from `first` up to `end`, as far as there are any. */
+ALWAYS_INLINE void scale_waiting(const waiting *w, size_t first, size_t end) {
+    end = min_size(end, w->rows);
+    if (first >= end) {
+        return;
+    }
     const vf scales[2] = {read_header(w->group, 0, false).scale,
                           read_header(w->group, 1, false).scale};
     const vf shares[2] = {vf_mul(scales[0], vf_set(-RAISED)), vf_mul(scales[1], vf_set(-RAISED))};
@@ -73,19 +77,8 @@ ALWAYS_INLINE void scale_rows(const waiting *w, size_t first, size_t end, bool a
             const size_t at = row * SUM_ROW_BYTES + h * LINE;
             const vf raised = vf_from_bits(vi_add(vi_load(sums + at), vf_bits(vf_set(RAISED))));
             const vf sum = vf_fma(raised, scales[h], shares[h]);
-            vf_store(out + at,
-                     adds ? vf_fma(sum, row_scale, vf_load(out + at)) : vf_mul(sum, row_scale));
+            vf_store(out + at, vf_fma(sum, row_scale, vf_load(out + at)));
         }
-    }
-}
-
-/* Rows from `first` up to `end`, as far as there are any. */
-ALWAYS_INLINE void scale_waiting(const waiting *w, size_t first, size_t end) {
-    end = min_size(end, w->rows);
-    if (first < end && w->adds) {
-        scale_rows(w, first, end, true);
-    } else if (first < end) {
-        scale_rows(w, first, end, false);
     }
 }
 
@@ -162,6 +155,9 @@ static void multiply_on_tiles(const amx_job *job) {
     const size_t strips = divide_up(job->rows, BLOCK_ROWS);
     prefetcher ahead = prefetcher_start(job, strips * divide_up(d.pieces, d.group_pieces), 4);
     decode_groups(&d, job->batch->b, job->decoded);
+    if (!job->accumulate) { /* only now, so that those stores land meanwhile */
+        clear_sums(job->sums, strips * BLOCK_ROWS);
+    }
     operands x = {job->batch->a, job->decoded, 0, job->rows};
     load_upper(&x);
     load_others(&x);
@@ -170,8 +166,7 @@ static void multiply_on_tiles(const amx_job *job) {
         waiting now = {.group = job->batch->b,
                        .terms = job->a_terms + strip * job->a_groups * BLOCK_ROWS,
                        .out = job->sums + strip * BLOCK_ROWS * SUM_ROW_BYTES,
-                       .rows = min_size(BLOCK_ROWS, x.rows),
-                       .adds = job->accumulate};
+                       .rows = min_size(BLOCK_ROWS, x.rows)};
         for (size_t first = 0; first < d.pieces; first += d.group_pieces) {
             char *to = job->spare + (before.sums == job->spare ? BLOCK_ROWS * SUM_ROW_BYTES : 0);
             prefetcher_turn(&ahead);
@@ -181,7 +176,6 @@ static void multiply_on_tiles(const amx_job *job) {
             before = now;
             now.group += d.group_bytes;
             now.terms += BLOCK_ROWS;
-            now.adds = true;
         }
     }
     scale_waiting(&before, 0, BLOCK_ROWS);

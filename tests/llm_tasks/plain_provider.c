@@ -70,7 +70,12 @@ static matrix multiply(plain_case *c, matrix x, llm_weight weight) {
 
 static matrix multiply_bytes(plain_case *c, const llm_gemm *gemm) {
     const uint8_t *x = c->data->activations[gemm->weight].data;
-    const int8_t *w = c->data->weights[gemm->weight].values;
+    const amx_plain_weights *stored = &c->data->weights[gemm->weight];
+    const int8_t *w = stored->values;
+    if (stored->format == AMX_FORMAT_INT4_A8) {
+        w = llm_codes_as_bytes(stored, (int8_t *)floats(&c->work, gemm->n * gemm->k / 4 + 1))
+                .values;
+    }
     matrix y = zeros(c, gemm->m, gemm->n);
     for (size_t i = 0; i < gemm->m * gemm->n; i++) {
         const uint8_t *row = x + i / gemm->n * gemm->k;
@@ -116,13 +121,16 @@ static matrix normed(plain_case *c, matrix x, const amx_norm *norm) {
 
 static matrix quantized(plain_case *c, matrix x) {
     matrix y = zeros(c, x.rows, x.columns);
-    for (size_t first = 0; first < x.rows * x.columns; first += x.columns) {
+    const size_t group = c->data->problem.format->group;
+    for (size_t first = 0, end; first < x.rows * x.columns; first = end) {
+        const size_t left = x.columns - first % x.columns;
+        end = first + (group && group < left ? group : left);
         float largest = 0;
-        for (size_t i = first; i < first + x.columns; i++) {
+        for (size_t i = first; i < end; i++) {
             largest = fmaxf(largest, fabsf(x.at[i]));
         }
-        float step = largest / (c->data->quantized == AMX_U7 ? 63.0F : 127.0F);
-        for (size_t i = first; i < first + x.columns; i++) {
+        float step = largest / (c->data->quantized == AMX_U7 && !group ? 63.0F : 127.0F);
+        for (size_t i = first; i < end; i++) {
             y.at[i] = rintf(x.at[i] / step) * step;
         }
     }

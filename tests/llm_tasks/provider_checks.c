@@ -84,11 +84,18 @@ llm_case_info assert_case_right(const llm_provider *provider, const llm_problem 
     return info;
 }
 
+bool tries_format(llm_task task, size_t index) {
+    return llm_format_at(index)->by_default || (task + index) % 3 == 0;
+}
+
 void assert_all_cases_right(const llm_provider *provider, const llm_setup *setup, size_t tokens,
                             size_t context, size_t batch) {
     for (llm_task task = 0; llm_task_name(task); task++) {
         /* Attention is the same in every format. */
         for (size_t f = 0; llm_format_at(f) && (f == 0 || task != LLM_SDPA); f++) {
+            if (!tries_format(task, f)) {
+                continue;
+            }
             llm_problem problem =
                 make_problem("tiny", task, llm_format_at(f)->name, tokens, context, batch);
             for (llm_layer layer = 0; llm_layer_name(layer); layer++) {

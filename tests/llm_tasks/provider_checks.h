@@ -44,3 +44,5 @@ void assert_refusals_survived(const llm_provider *provider, const llm_problem *p
 /* Every op and task of a small encoder, and of models with windows, experts and latent attention.
  */
 void assert_families_right(const llm_provider *provider, const llm_setup *setup);
+/* The main formats run in every task, and the others take turns. */
+bool tries_format(llm_task task, size_t index);

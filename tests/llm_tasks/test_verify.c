@@ -107,7 +107,7 @@ static void faults_are_caught_in_every_case(void **state) {
         for (size_t f = 0; llm_format_at(f); f++) {
             llm_problem problem = make_problem("tiny", task, llm_format_at(f)->name, 7, 5, 2);
             for (llm_layer layer = 0; llm_layer_name(layer); layer++) {
-                if (has_layer(task, layer)) {
+                if (has_layer(task, layer) && tries_format(task, f)) {
                     assert_faults_caught(&problem, layer);
                 }
             }

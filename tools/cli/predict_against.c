@@ -20,7 +20,7 @@ static bool read_field(request *asked, flag which, const char *value, fault *why
 
 static bool read_request(record *row, request *asked, fault *why) {
     const bool shape = record_is(row, "task", "gemm");
-    const flag_set fields = (shape ? FLAGS_OF_SHAPES : FLAGS_OF_TASKS) |
+    const flag_set fields = (shape ? FLAGS_OF_SHAPES & ~FLAG_BIT(FLAG_SHAPES) : FLAGS_OF_TASKS) |
                             FLAG_RANGE(FLAG_FORMAT, FLAG_PROVIDER) | FLAG_BIT(FLAG_CACHE) |
                             FLAG_BIT(FLAG_THREADS);
     bool ok = true;
@@ -28,6 +28,9 @@ static bool read_request(record *row, request *asked, fault *why) {
         if (fields & FLAG_BIT(which)) {
             ok = read_field(asked, which, record_text(row, flag_info_of(which)->name + 2), why);
         }
+    }
+    if (ok && *record_text(row, "sparsity")) {
+        ok = read_field(asked, FLAG_SPARSITY, record_text(row, "sparsity"), why);
     }
     /* The label has a variant only if one was asked for. Another unit's has no counterpart. */
     const amx_kernel_info *variant = amx_kernel_find(record_text(row, "kernel"));
