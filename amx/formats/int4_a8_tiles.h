@@ -155,8 +155,10 @@ static void multiply_on_tiles(const amx_job *job) {
     const size_t strips = divide_up(job->rows, BLOCK_ROWS);
     prefetcher ahead = prefetcher_start(job, strips * divide_up(d.pieces, d.group_pieces), 4);
     decode_groups(&d, job->batch->b, job->decoded);
-    if (!job->accumulate) { /* only now, so that those stores land meanwhile */
-        clear_sums(job->sums, strips * BLOCK_ROWS);
+    /* The sums are made ready only now, so that those stores land meanwhile. */
+    clear_sums(job->sums, job->accumulate ? 0 : strips * BLOCK_ROWS);
+    for (size_t line = 0; job->accumulate && line < 2 * BLOCK_ROWS; line++) {
+        prefetch_l1(job->sums + line * LINE);
     }
     operands x = {job->batch->a, job->decoded, 0, job->rows};
     load_upper(&x);

@@ -12,6 +12,7 @@ target_include_directories(tools_split PRIVATE "${PROJECT_SOURCE_DIR}/amx")
 add_executable(amx-mfu-faulty "${PROJECT_SOURCE_DIR}/tools/cli/main.c" faulty_providers.c)
 target_link_libraries(amx-mfu-faulty PRIVATE amx_mfu_tools)
 
-foreach(name command_results command_input command_profiling command_explain command_limits targets)
+foreach(name command_results command_input command_profiling command_explain command_limits
+        command_sparsity targets)
     amx_mfu_python_test(tools_${name} test_${name}.py)
 endforeach()
