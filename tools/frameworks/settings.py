@@ -32,7 +32,7 @@ SETTINGS = {
         "llama.cpp": _llama_cpp("Q8_0"),
     },
     4: {
-        OURS: ["woi4-g64", "a8w4-g32", "a8w4"],
+        OURS: ["woi4-g64", "a8w4-g32"],
         "OpenVINO": _openvino("int4-g64"),
         "PyTorch": ["int4-g64"],
         "llama.cpp": _llama_cpp("Q4_0"),
