@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import shutil
 import time
 import unittest
 from concurrent.futures import ThreadPoolExecutor
@@ -94,6 +96,7 @@ class Building(EmulateCase):
         self.assertEqual(self.builds, 2)
         self.assertFalse(left_by_a_kill.exists())
 
+    @unittest.skipUnless(shutil.which("patch") or os.environ.get("CI"), "needs patch")
     def test_a_patch_needs_its_exact_context(self) -> None:
         patch = self.write("fix", "--- a/f\n+++ b/f\n@@ -1,3 +1,3 @@\n 1\n-2\n+two\n 3\n")
         target = self.write("f", "1\n2\n3\n")

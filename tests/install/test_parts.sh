@@ -26,9 +26,9 @@ completes --tokens --tok
 completes 'prefill decode' --phase ''
 completes 'prefill decode' --phase =
 completes decode chain --phase = d
-completes bf16,a8w8 --format bf16,a8
+completes prefill,decode --phase prefill,d
 completes 'on off' --smt o
-completes 'tiny tiny model.json' tasks --model ti
+completes 'tiny model.json tiny' tasks --model ti
 completes 'tiny model.json' report ti
 completes '' gemm --m ti
 

@@ -200,7 +200,7 @@ const command command_infer = {
         "SmoothQuant at alpha 0.5, calibrated on 512 random tokens. Accuracy is "
         "against bf16, at every position of the prompt.",
     .examples =
-        "--model SmolLM2-135M --format bf16,a8w8,woi4 --prompt ids.txt --calibration other.txt\n"
+        "--model SmolLM2-135M --format bf16,a8w8,woi4 --prompt ids.txt --calibration more.txt\n"
         "--model SmolLM2-135M --format a8w8 --alpha off,0.5,0.8 --prompt ids.txt\n"
         "--model llama-3.2-1b --format woi4 --tokens 128,1024 --speed-only\n"
         "--isa model --model tiny --tokens 32 --generate 4",

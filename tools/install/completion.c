@@ -66,9 +66,8 @@ void bash_completion_show(void) {
          "    local earlier=${word%\"$last\"}\n"
          "    mapfile -t COMPREPLY < <(compgen -P \"$earlier\" -W \"$words\" ${files:+-f} -- "
          "\"$last\")\n"
-         "    [[ -z $files ]] || compopt -o filenames 2>/dev/null\n"
-         "    [[ ${COMPREPLY[0]-} != *= ]] || compopt -o nospace 2>/dev/null\n"
-         "    return 0\n"
+         "    [[ -z $files ]] || compopt -o filenames 2>/dev/null || true\n"
+         "    [[ ${COMPREPLY[0]-} != *= ]] || compopt -o nospace 2>/dev/null || true\n"
          "}\n"
          "complete -F _amx_mfu amx-mfu");
 }

@@ -35,7 +35,7 @@ void record_set_number(record *out, const char *key, double value) {
         set(out, key, NULL);
         return;
     }
-    label digits = label_of("%.10g", value);
+    label digits = label_of("%.10g", value == 0 ? 0 : value); /* "-0" would be read back as 0 */
     /* As it is written, so that a saved record is shown as the live one was. */
     value = strtod(digits.text, NULL);
     /* This program keeps the C locale, but a library that it loads may not. */

@@ -2,7 +2,13 @@
 #pragma once
 #pragma GCC system_header
 
+/* The model's flags claim the tiles without turning them on. From GCC 14, its header must know. */
+#pragma push_macro("__AMX_TILE__")
+#if defined(AMX_MFU_TILE_MODEL)
+#undef __AMX_TILE__
+#endif
 #include_next <immintrin.h>
+#pragma pop_macro("__AMX_TILE__")
 
 #if defined(AMX_MFU_TILE_MODEL)
 #include "amx_mfu_tiles.h"
