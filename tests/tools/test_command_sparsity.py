@@ -39,7 +39,9 @@ class Sparsity(unittest.TestCase):
             self.assertIn(words, done.stderr)
 
     def test_a_saved_row_is_predicted_as_sparse(self) -> None:
-        (row,) = records(f"gemm {SHAPE} --format bf16 --sparsity 2:4 --provider native --time 0.001")
+        (row,) = records(
+            f"gemm {SHAPE} --format bf16 --sparsity 2:4 --provider native --time 0.001"
+        )
         with tempfile.TemporaryDirectory() as folder:
             saved = Path(folder) / "row.jsonl"
             saved.write_text(json.dumps(row))
