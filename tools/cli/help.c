@@ -3,7 +3,9 @@
 enum { TERM_WIDTH = 22 };
 
 static void show_entry(const char *term, const char *meaning) {
-    printf("  %-*s", TERM_WIDTH - 2, term);
+    if (printf("  %-*s ", TERM_WIDTH - 3, term) > TERM_WIDTH) {
+        printf("\n%*s", TERM_WIDTH, "");
+    }
     page_wrap(stdout, meaning, TERM_WIDTH, TERM_WIDTH);
 }
 
