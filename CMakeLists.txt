@@ -3,7 +3,8 @@ cmake_minimum_required(VERSION 3.21)
 # A project that fetches this one keeps its own build type and flags.
 if(CMAKE_SOURCE_DIR STREQUAL CMAKE_CURRENT_SOURCE_DIR)
     set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "Build type")
-    set(CMAKE_C_FLAGS_RELWITHDEBINFO "-O2 -g" CACHE STRING "C flags of the default build type")
+    # Line tables are all that a profiler needs, and full debugging data doubles the build's time.
+    set(CMAKE_C_FLAGS_RELWITHDEBINFO "-O2 -g1" CACHE STRING "C flags of the default build type")
     set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 endif()
 
