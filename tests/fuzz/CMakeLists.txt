@@ -10,7 +10,8 @@ function(amx_mfu_fuzz name)
         add_executable(${fuzzer} EXCLUDE_FROM_ALL fuzz_${name}.c ${ARGN})
         # clang-tidy 14 misreads va_start in a file that has two compile commands.
         set_target_properties(${fuzzer} PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
-        target_include_directories(${fuzzer} PRIVATE "${PROJECT_SOURCE_DIR}")
+        target_include_directories(${fuzzer} PRIVATE "${PROJECT_SOURCE_DIR}"
+                                                     "${PROJECT_SOURCE_DIR}/amx/include")
         target_compile_definitions(${fuzzer} PRIVATE _GNU_SOURCE)
         target_compile_options(${fuzzer} PRIVATE -fsanitize=fuzzer,address,undefined
                                                  -fno-sanitize-recover=all)
