@@ -171,11 +171,13 @@ class TheFile(Case):
         self.assertIn("8, of which 8", run(f"{SMALL} --dry-run", cwd=self.folder).stdout)
         self.assertEqual(list(self.folder.iterdir()), [])
         context = records(SMALL, "context", cwd=self.folder)[0]
-        (self.path,) = self.folder.glob("results/*/sweep.jsonl")
+        (self.path,) = self.folder.glob("results/*/sweep-rehearsal.jsonl")
         self.assertIn(context["cpu"].split()[0].split("(")[0].lower(), self.path.parent.name)
         self.assert_grid(range(1, 5))
         plan = records(f"{SMALL} --m 5 --dry-run", "sweep_plan", cwd=self.folder)[0]
         self.assertEqual((plan["cases"], plan["to_run"]), (10, 2))
+        timed = SMALL.replace(" --rehearse", "")
+        self.assertIn("/sweep.jsonl", run(f"{timed} --dry-run", cwd=self.folder).stdout)
 
 
 class Grids(Case):
@@ -188,7 +190,7 @@ class Grids(Case):
         self.assertEqual(records(f"report {files}"), whole)
         self.assertEqual(len(records(f"report {files}", "context")), 1)
         self.assertEqual(len(records(f"report {files} {self.path}", "context")), 2)
-        done = run(f"{TASKS} --shard 2/3 --out {self.folder}/parts/sweep-shard-0-of-3.jsonl")
+        done = run(f"{TASKS} --shard 2/3 --out {self.folder}/parts/sweep-rehearsal-shard-0-of-3.jsonl")
         self.assertRegex(done.stderr, "belongs to shard 0/3")
 
     def test_shards_that_share_a_socket_are_warned(self):
@@ -212,7 +214,7 @@ class Grids(Case):
                 [(row["m"], row["n"], row["k"], row["format"]) for row in rows],
                 [(m, 19, 33, "bf16") for m in (1, 2, 4)],
             )
-        self.assertTrue((self.folder / "night.jsonl").exists())
+        self.assertTrue((self.folder / "night-rehearsal.jsonl").exists())
 
     def test_presets(self):
         one = f"--format bf16 --provider native --rehearse --out {self.path}"

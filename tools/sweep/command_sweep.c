@@ -41,7 +41,9 @@ static bool choose_path(sweep *self) {
     } else {
         text_add(&self->path, "%s/", host_folder().text);
     }
-    text_add(&self->path, "%s", self->name.text);
+    /* Or a rehearsal would stand in the way of the real run. */
+    text_add(&self->path, "%s%s", self->name.text,
+             self->now->asked.word[FLAG_REHEARSE] ? "-rehearsal" : "");
     if (self->shards > 1) {
         text_add(&self->path, "-shard-%ld-of-%ld", self->shard, self->shards);
     }
