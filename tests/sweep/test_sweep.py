@@ -18,7 +18,11 @@ from command import FAULTY, PROGRAM, parse, records, run
 
 SHAPES = "--n 19 --k 33 --format bf16 --threads 1 --rehearse --provider native,native"
 SMALL = f"sweep --m 1-4 {SHAPES}"
-TASKS = "sweep --rehearse --threads 1 --format bf16,a8w8 --task proj_k,sdpa,block"
+# oneDNN's providers choose their methods by timing, so two runs of theirs may differ.
+TASKS = (
+    "sweep --rehearse --threads 1 --format bf16,a8w8 --task proj_k,sdpa,block"
+    " --provider native,native"
+)
 
 
 def grid(sizes):
@@ -190,7 +194,9 @@ class Grids(Case):
         self.assertEqual(records(f"report {files}"), whole)
         self.assertEqual(len(records(f"report {files}", "context")), 1)
         self.assertEqual(len(records(f"report {files} {self.path}", "context")), 2)
-        done = run(f"{TASKS} --shard 2/3 --out {self.folder}/parts/sweep-rehearsal-shard-0-of-3.jsonl")
+        done = run(
+            f"{TASKS} --shard 2/3 --out {self.folder}/parts/sweep-rehearsal-shard-0-of-3.jsonl"
+        )
         self.assertRegex(done.stderr, "belongs to shard 0/3")
 
     def test_shards_that_share_a_socket_are_warned(self):
