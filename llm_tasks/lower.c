@@ -26,7 +26,10 @@ double llm_repeats(const llm_problem *problem) {
 }
 
 static size_t window_of(const llm_problem *problem) {
-    const bool all_have_it = problem->model && !llm_task_layers(problem->model, LLM_SDPA_WINDOW);
+    if (!problem->model) {
+        return 0;
+    }
+    const bool all_have_it = !llm_task_layers(problem->model, LLM_SDPA_WINDOW);
     const bool has_it =
         problem->task == LLM_SDPA_WINDOW || (all_have_it && llm_includes(problem, LLM_SDPA));
     return has_it ? problem->model->window : 0;

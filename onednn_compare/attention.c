@@ -51,7 +51,7 @@ onednn_view onednn_causal_mask(onednn_plan *plan, const llm_problem *problem, si
                                size_t count, size_t repeats) {
     size_t keys = problem->context + first + count, window = llm_window(problem);
     amx_matrix mask = onednn_matrix(plan, plan->context->compute, repeats * count, keys);
-    for (size_t row = 0; mask.data && row < mask.rows; row++) {
+    for (size_t row = 0; mask.data && row < repeats * count; row++) {
         size_t own = keys - count + row % count;
         for (size_t key = window ? 0 : own + 1; key < keys; key++) {
             if (key <= own && own - key < window) {

@@ -80,7 +80,8 @@ amx_choice amx_choose_kernel(const amx_engine *engine, amx_type type, const amx_
         amx_choice choice = choice_of(engine, variant, type, format);
         if (!(variant->flags & USE_THIN)) {
             chosen = choice;
-        } else if (rows <= amx_param_or(engine, PARAM_thin, choice.kernel->thin_rows)) {
+        } else if (choice.kernel != NULL &&
+                   rows <= amx_param_or(engine, PARAM_thin, choice.kernel->thin_rows)) {
             return choice;
         }
     }

@@ -47,6 +47,7 @@ static inline char *amx_row_at(const amx_row_layout *layout, size_t row, size_t 
         step %= layout->chunk_steps;
     }
     if (row >= layout->height) {
+        /* NOLINTNEXTLINE(clang-analyzer-core.DivideZero): a strip has a row */
         at += row / layout->height * layout->strip;
         row %= layout->height;
     }

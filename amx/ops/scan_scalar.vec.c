@@ -16,12 +16,12 @@ static inline float load(const amx_matrix *matrix, const char *row, size_t colum
                                     : ((const float *)row)[column];
 }
 
-static void read_token(const amx_scan_piece *p, size_t step, token *now) {
+static void read_token(const amx_scan_piece *p, size_t step, size_t state, token *now) {
     const amx_scan_operands *in = p->in;
     const char *b = scan_row(p, &in->b, step), *c = scan_row(p, &in->c, step);
     now->u = scan_row(p, &in->u, step);
     now->delta = scan_row(p, &in->delta, step);
-    for (size_t n = 0; n < in->b.columns; n++) {
+    for (size_t n = 0; n < state; n++) {
         now->b[n] = load(&in->b, b, n);
         now->c[n] = load(&in->c, c, n);
     }
@@ -65,7 +65,7 @@ static void naive(const amx_scan_piece *p, size_t tokens, size_t state) {
     float *restrict decays = p->tensors, *restrict pushes = decays + tokens * p->width * state;
     token now;
     for (size_t t = 0, at = 0; t < tokens; t++) {
-        read_token(p, t, &now);
+        read_token(p, t, state, &now);
         for (size_t i = 0; i < p->width; i++, at += state) {
             const float size = step_size(p, &now, i), push = size * input_of(p, &now, i);
             for (size_t n = 0; n < state; n++) {
@@ -77,7 +77,7 @@ static void naive(const amx_scan_piece *p, size_t tokens, size_t state) {
         }
     }
     for (size_t t = 0, at = 0; t < tokens; t++) {
-        read_token(p, t, &now);
+        read_token(p, t, state, &now);
         for (size_t i = 0; i < p->width; i++, at += state) {
             float *restrict h = p->h + i * state, y = 0;
             for (size_t n = 0; n < state; n++) {
@@ -95,7 +95,7 @@ static void two_stage(const amx_scan_piece *p, size_t tokens, size_t state) {
     for (size_t t = 0; t < tokens; t++) {
         const float *before = t == 0 ? p->h : p->tensors + (t - 1) * plane;
         float *after = p->tensors + t * plane;
-        read_token(p, t, &now);
+        read_token(p, t, state, &now);
         for (size_t i = 0, at = 0; i < p->width; i++) {
             const float size = step_size(p, &now, i), push = size * input_of(p, &now, i);
             for (size_t n = 0; n < state; n++, at++) {
@@ -104,7 +104,7 @@ static void two_stage(const amx_scan_piece *p, size_t tokens, size_t state) {
         }
     }
     for (size_t t = 0, at = 0; t < tokens; t++) {
-        read_token(p, t, &now);
+        read_token(p, t, state, &now);
         for (size_t i = 0; i < p->width; i++) {
             float y = 0;
             for (size_t n = 0; n < state; n++, at++) {
@@ -121,7 +121,7 @@ static void fused(const amx_scan_piece *p, size_t tokens, size_t state) {
     const float *restrict a = p->staged;
     token now;
     for (size_t t = 0; t < tokens; t++) {
-        read_token(p, t, &now);
+        read_token(p, t, state, &now);
         for (size_t i = 0, at = 0; i < p->width; i++) {
             const float size = step_size(p, &now, i), push = size * input_of(p, &now, i);
             float y = 0;

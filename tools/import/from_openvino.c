@@ -118,7 +118,8 @@ static double text_ms(const char *line) {
     double scale = memmem(at, (size_t)(colon - at), "(ms)", 4) ? 1 : 1e-3;
     at = colon + 1 + strspn(colon + 1, " \t");
     double value = scan_time(&at);
-    for (; *at == ':'; scale = 1e3) {
+    while (*at == ':') {
+        scale = 1e3;
         at++;
         value = 60 * value + scan_time(&at);
     }

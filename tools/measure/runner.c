@@ -156,6 +156,7 @@ void runner_close_window(runner *run, outcome *results, size_t count) {
 /* A block's sums were timed in its tasks' windows, so its roofs must answer for those too. */
 static void inherit_roofs(outcome *result, const outcome *part, bool is_sum) {
     for (unit_kind kind = 0; kind < UNIT_KINDS; kind++) {
+        /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): list_steps puts the tasks first */
         const bool used = (kind == UNIT_INT8) == (part->count.int8_flops > 0);
         if (used) {
             unit_roof *roof = &result->roofs.unit[kind];

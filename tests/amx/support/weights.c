@@ -124,6 +124,7 @@ static amx_plain_weights fill_randomly(amx_plain_weights plain, bool with_zeros)
         } else if (plain.format == AMX_FORMAT_NVFP4) {
             ((uint8_t *)plain.scales)[i] =
                 (uint8_t)(random_between(0, 0x40) | (one_in(8) ? 0x80 : 0));
+            /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): this format has one */
             *plain.tensor_scale = 0.07F + random_float() / 100;
         } else if (plain.format == AMX_FORMAT_MXFP4) {
             ((uint8_t *)plain.scales)[i] = (uint8_t)random_between(122, 125);
