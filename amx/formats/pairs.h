@@ -144,7 +144,10 @@ ALWAYS_INLINE void add_pairs(vi pairs[2][4], size_t index, const char *x, size_t
     UNROLL_ALL
     for (size_t odd = 0; odd < PIECE_STEPS; odd++) {
         UNROLL_ALL
-        for (size_t row = 0; row < rows; row++) {
+        for (size_t row = 0; row < THIN_HEIGHT; row++) {
+            if (row >= rows) {
+                continue; /* with `rows` as the bound, Clang keeps one row's sums in memory */
+            }
             vi value = vi_broadcast(x + row * STEP_BYTES + 4 * odd);
             UNROLL_ALL
             for (size_t h = 0; h < halves; h++) {
