@@ -21,7 +21,7 @@
 #include "formats/scaling.h"
 #include "kernels/prefetch.h"
 
-enum { THIN_HEIGHT = 4 };
+enum { THIN_HEIGHT = 4, MOST_CHAINS = 8 };
 
 /* A piece of 32 depths takes this many steps of the compute type. */
 #define PIECE_STEPS ((size_t)(HAS_BF16 ? 1 : 2))
@@ -133,8 +133,13 @@ static void decode(const amx_panel_layout *layout, const char *stored, size_t fi
 #endif
 
 typedef struct {
-    vf sum[2][THIN_HEIGHT][8];
+    vf sum[2][THIN_HEIGHT][MOST_CHAINS];
 } thin_sums;
+
+/* Counts `index` up to `end`. With a bound that only inlining makes constant, Clang would unroll
+ * too late to keep the sums in registers. */
+#define UNROLL_BELOW(index, end, most)                                                             \
+    UNROLL_ALL for (size_t index = 0; (index) < (most); (index)++) if ((index) < (end))
 
 /* One pair of depths. `x` is where the first row of A has them. */
 ALWAYS_INLINE void add_pairs(vi pairs[2][4], size_t index, const char *x, size_t rows,
@@ -143,11 +148,7 @@ ALWAYS_INLINE void add_pairs(vi pairs[2][4], size_t index, const char *x, size_t
     const size_t chains = CHAINS(rows);
     UNROLL_ALL
     for (size_t odd = 0; odd < PIECE_STEPS; odd++) {
-        UNROLL_ALL
-        for (size_t row = 0; row < THIN_HEIGHT; row++) {
-            if (row >= rows) {
-                continue; /* with `rows` as the bound, Clang keeps one row's sums in memory */
-            }
+        UNROLL_BELOW(row, rows, THIN_HEIGHT) {
             vi value = vi_broadcast(x + row * STEP_BYTES + 4 * odd);
             UNROLL_ALL
             for (size_t h = 0; h < halves; h++) {
@@ -246,12 +247,10 @@ ALWAYS_INLINE void add_part(reader r, const char *group, size_t half, size_t par
     UNROLL_ALL
     for (size_t h = 0; h < halves; h++) {
         const scaling by = read_scaling(r, group, 2 * part + half + h);
-        UNROLL_ALL
-        for (size_t row = 0; row < rows; row++) {
+        UNROLL_BELOW(row, rows, THIN_HEIGHT) {
             vf sum = s.sum[h][row][0];
-            UNROLL_ALL
-            for (size_t chain = 1; chain < chains; chain++) {
-                sum = vf_add(sum, s.sum[h][row][chain]);
+            UNROLL_BELOW(chain, chains - 1, MOST_CHAINS - 1) {
+                sum = vf_add(sum, s.sum[h][row][chain + 1]);
             }
             add_scaled(sum, by, totals, row, out + (half + h) * LINE);
         }
