@@ -15,11 +15,18 @@ option(AMX_MFU_INSTALL "Add the rules for installing and packaging" ${PROJECT_IS
 option(AMX_MFU_TESTS "Build the tests" OFF)
 option(AMX_MFU_WERROR "Treat warnings as errors" "$ENV{AMX_MFU_WERROR}")
 set(AMX_MFU_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+option(AMX_MFU_SANITIZE_LIBRARY "Instrument the library too, which is most of the time" ON)
 
 include(cmake/CompilerFlags.cmake)
 include(cmake/Dependencies.cmake)
 
-add_subdirectory(amx)
+if(AMX_MFU_SANITIZE_LIBRARY)
+    amx_mfu_sanitize()
+    add_subdirectory(amx)
+else()
+    add_subdirectory(amx)
+    amx_mfu_sanitize()
+endif()
 
 if(AMX_MFU_TOOLS)
     include(cmake/BuildInfo.cmake)

@@ -12,9 +12,13 @@ function(amx_mfu_warnings target)
     target_compile_options(${target} PRIVATE -Wall -Wextra $<$<BOOL:${AMX_MFU_WERROR}>:-Werror>)
 endfunction()
 
-if(AMX_MFU_SANITIZE)
-    # Without -fno-sanitize-recover, a test with undefined behaviour would still pass.
-    add_compile_options(-fsanitize=${AMX_MFU_SANITIZE} -fno-sanitize-recover=all
-                        -fno-omit-frame-pointer)
-    add_link_options(-fsanitize=${AMX_MFU_SANITIZE})
-endif()
+# Instruments the folders that are added after this call.
+function(amx_mfu_sanitize)
+    if(AMX_MFU_SANITIZE)
+        # Without -fno-sanitize-recover, a test with undefined behaviour would still pass.
+        # Instrumented code draws false warnings, and takes far longer to optimise at -O2.
+        add_compile_options(-fsanitize=${AMX_MFU_SANITIZE} -fno-sanitize-recover=all
+                            -fno-omit-frame-pointer -w -O1)
+        add_link_options(-fsanitize=${AMX_MFU_SANITIZE})
+    endif()
+endfunction()

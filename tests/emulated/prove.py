@@ -55,12 +55,17 @@ def plugins_step(build: str, cpu: str) -> Step:
     return replace(command_step(build, cpu, "plug-ins", check, judges.on_tiles), files=libraries)
 
 
-def machine_code(build: str) -> Iterator[Step]:
-    """Every variant and operator, and the assembly of the timing path."""
+def the_command(build: str, quick: bool) -> Iterator[Step]:
+    """Every variant through the command, and the assembly of the timing path."""
     step = partial(command_step, build, "spr")
-    yield step("check", "check", partial(judges.every_variant, variants(build)))
+    check = f"check --format {','.join(judges.FORMATS)}" if quick else "check"
+    yield step("check", check, partial(judges.every_variant, variants(build)))
     rehearse = f"{CHAIN} --rehearse --task proj_k,block --format bf16,a8w8 --threads 2"
     yield step("rehearsal", rehearse, partial(judges.rehearsed, "amx"))
+
+
+def the_library(build: str) -> Iterator[Step]:
+    """Every operator on every variant, in every format."""
     for name in programs("amx/test_*.c"):
         if name not in ONCE + HOST_ONLY:
             yield program_step(build, "spr", name)
@@ -107,10 +112,13 @@ def run_boot(steps: list[Step]) -> list[str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", default="", help="the steps whose label matches this pattern")
+    parser.add_argument("--quick", action="store_true", help="only the first build's command")
     parser.add_argument("builds", nargs="+", help="folders, from the top of the checkout")
     options = parser.parse_args()
 
-    steps = [step for build in options.builds for step in machine_code(build)]
+    with_command = options.builds[:1] if options.quick else options.builds
+    steps = [step for build in with_command for step in the_command(build, options.quick)]
+    steps += [step for build in options.builds for step in the_library(build)]
     boots: dict[tuple[str, str], list[Step]] = {}
     for step in (*steps, *once(options.builds[0])):
         if re.search(options.only, step.label):
