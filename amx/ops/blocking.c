@@ -190,8 +190,12 @@ amx_blocks amx_choose_blocks(const amx_gemm_shape *shape, amx_split split, const
     size_t steps = choose_steps(shape, split.k,
                                 or_else(wanted.steps, usual_steps(shape, share.strips, caches)));
     if (shape->width > 1) {
-        /* L2 is for the panel, so A streams past it. Its rows are limited only by their sums. */
-        size_t strips = caches->l2_bytes / 7 / (shape->height * shape->width * SUM_ROW_BYTES);
+        /* L2 is for the panel and the sums, so A streams past it once for each column. That is
+         * quick only while A stays in this core's share of L3, which is a few times L2. */
+        enum { L3_SHARE = 5 };
+        size_t strips = min_size(
+            caches->l2_bytes / 7 / (shape->height * shape->width * SUM_ROW_BYTES),
+            L3_SHARE * caches->l2_bytes / checked_mul(shape->height * STEP_BYTES, share.steps));
         return (amx_blocks){even_block(share.strips, or_else(wanted.strips, strips)),
                             min_size(or_else(wanted.panels, 1), shape->panels), steps, false};
     }
