@@ -13,6 +13,7 @@ typedef struct {
     const char *from;
     char *to;
     float mean, gain, inverse;
+    bool tame; /* all is finite, and x * weight * inverse is the quantised value */
 } row_state;
 
 ALWAYS_INLINE vf value_at(const amx_convert_call *c, const row_state *row, amx_type type,
@@ -70,6 +71,45 @@ ALWAYS_INLINE float fold(const amx_convert_call *c, const row_state *row, amx_ty
     return vf_sum(vf_add(vf_add(totals[0], totals[1]), vf_add(totals[2], totals[3])));
 }
 
+ALWAYS_INLINE vf weighted_at(const amx_convert_call *c, vf x, bool normed, size_t column,
+                             size_t n) {
+    return normed ? vf_mul(x, vf_load_n(c->norm.weight + column, n)) : x;
+}
+
+/* For quantising after an RMS norm with finite weights and no bias. The gain then moves only the
+ * scale, so one pass finds both. Returns whether the row is tame; if not, it sets nothing. */
+ALWAYS_INLINE bool measure_in_one_pass(const amx_convert_call *c, row_state *row, amx_type type,
+                                       float *scale) {
+    enum { CHAINS = 2 };
+    vf squares[CHAINS] = {vf_zero(), vf_zero()}, sizes[CHAINS] = {vf_zero(), vf_zero()};
+    size_t column = 0;
+    for (; column + (size_t)CHAINS * LANES <= c->columns; column += (size_t)CHAINS * LANES) {
+        UNROLL_ALL
+        for (size_t i = 0; i < CHAINS; i++) {
+            const vf x = vf_load_as(type, row->from, column + i * LANES, LANES);
+            squares[i] = vf_fma(x, x, squares[i]);
+            sizes[i] = vf_max(vf_abs(weighted_at(c, x, true, column + i * LANES, LANES)), sizes[i]);
+        }
+    }
+    for (; column < c->columns; column += LANES) {
+        const size_t n = lanes_left(column, c->columns);
+        const vf x = vf_load_as(type, row->from, column, n);
+        squares[0] = vf_fma(x, x, squares[0]);
+        sizes[0] = vf_max(vf_abs(weighted_at(c, x, true, column, n)), sizes[0]);
+    }
+    const float mean_square = vf_sum(vf_add(squares[0], squares[1])) / (float)c->columns;
+    const float largest = vf_largest(vf_max(sizes[0], sizes[1]));
+    const float limit = (float)(amx_quantized_zero(c->out.type) - 1);
+    const float found = largest / limit / sqrtf(mean_square + c->norm.epsilon);
+    if (!(largest >= 0x1p-100F && found >= 0x1p-126F && found <= 0x1p100F)) {
+        return false;
+    }
+    *scale = found;
+    row->inverse = limit / largest;
+    row->tame = true;
+    return true;
+}
+
 ALWAYS_INLINE void measure_row(const amx_convert_call *c, row_state *row, amx_type type,
                                bool normed, float *scale) {
     if (normed) {
@@ -94,12 +134,34 @@ ALWAYS_INLINE void measure_row(const amx_convert_call *c, row_state *row, amx_ty
         *scale = largest / limit;
         /* A row too small for its inverse to be finite becomes zeros. */
         row->inverse = *scale >= 0x1p-126F ? limit / largest : 0.0F;
+        row->tame = !normed && row->inverse != 0;
+    }
+}
+
+/* Adding 1.5 * 2^23 rounds a small number to a whole one, and leaves that in the lowest bits. */
+ALWAYS_INLINE void write_tame_bytes(const amx_convert_call *c, const row_state *row, amx_type type,
+                                    bool normed, size_t column, size_t columns, char *to) {
+    const vf shift = vf_set(0x1.8p23F + (float)amx_quantized_zero(c->out.type));
+    UNROLL(4)
+    for (size_t i = 0; i < columns; i += LANES) {
+        const size_t n = lanes_left(i, columns);
+        const vf x = vf_load_as(type, row->from, column + i, n);
+        vi whole =
+            vf_bits(vf_fma(weighted_at(c, x, normed, column + i, n), vf_set(row->inverse), shift));
+#if defined(AMX_BACKEND_AVX2)
+        whole = vi_and(whole, vi_set(255)); /* its narrowing saturates */
+#endif
+        vi_store_u8((uint8_t *)to + i, whole, n);
     }
 }
 
 /* One line of output: `columns` values from `column` on. `size` is that of an output element. */
 ALWAYS_INLINE void write_line(const amx_convert_call *c, const row_state *row, amx_type type,
                               bool normed, size_t size, size_t column, size_t columns, char *to) {
+    if (size == 1 && __builtin_expect(row->tame, 1)) {
+        write_tame_bytes(c, row, type, normed, column, columns, to);
+        return;
+    }
 #if HAS_BF16
     if (size == 2 && c->out.type == AMX_F16) {
         vf x[2];
@@ -276,9 +338,12 @@ static void convert_to_groups(const amx_convert_call *call, size_t first, size_t
 }
 
 ALWAYS_INLINE void convert_floats(const amx_convert_call *c, row_state *rows, size_t first,
-                                  size_t count, amx_type type, bool normed) {
+                                  size_t count, amx_type type, bool normed, bool one_pass) {
     bool quantize = amx_is_byte(c->out.type), halves = HAS_TILES && c->out.type == AMX_F16;
     for (size_t r = 0; r < count; r++) {
+        if (normed && one_pass && measure_in_one_pass(c, &rows[r], type, &c->scales[first + r])) {
+            continue;
+        }
         measure_row(c, &rows[r], type, normed, quantize || halves ? &c->scales[first + r] : NULL);
     }
     if (quantize) {
@@ -318,6 +383,9 @@ void BACKEND(amx_convert_rows)(const amx_convert_call *call, size_t first, size_
     const amx_convert_call c =
         *call; /* a copy, which the stores below cannot be thought to change */
     const bool normed = c.norm.kind != AMX_NORM_NONE;
+    const bool one_pass = amx_is_byte(c.out.type) && c.norm.kind == AMX_NORM_RMS && !c.norm.bias &&
+                          isfinite(fold(&c, &(row_state){.from = (const char *)c.norm.weight},
+                                        AMX_F32, false, FOLD_SUM));
     const size_t batch = c.out.height < BATCH ? c.out.height : BATCH;
     for (; first < end; first += batch) {
         size_t count = min_size(batch, end - first);
@@ -332,13 +400,13 @@ void BACKEND(amx_convert_rows)(const amx_convert_call *call, size_t first, size_
             amx_convert_call rms = c; /* with constants for what each vector would test */
             rms.norm.kind = AMX_NORM_RMS;
             rms.norm.bias = NULL;
-            convert_floats(&rms, rows, first, count, AMX_BF16, true);
+            convert_floats(&rms, rows, first, count, AMX_BF16, true, one_pass);
         } else if (c.type == AMX_BF16 && normed) {
-            convert_floats(&c, rows, first, count, AMX_BF16, true);
+            convert_floats(&c, rows, first, count, AMX_BF16, true, one_pass);
         } else if (c.type == AMX_BF16) {
-            convert_floats(&c, rows, first, count, AMX_BF16, false);
+            convert_floats(&c, rows, first, count, AMX_BF16, false, false);
         } else {
-            convert_floats(&c, rows, first, count, AMX_F32, normed);
+            convert_floats(&c, rows, first, count, AMX_F32, normed, one_pass);
         }
     }
 }
