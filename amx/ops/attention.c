@@ -11,8 +11,8 @@
 static void choose_blocks(amx_attention *plan) {
     const amx_engine *engine = plan->engine;
     const amx_microkernel *kernel = plan->choice.kernel;
-    /* A unit that widens the cache does so once for each block of rows, so it takes more. */
-    size_t usual_rows = plan->choice.decodes || kernel->tiles ? 128 : 96;
+    /* Whole strips, and whole tokens of the usual groups. 129 rows cost AVX2 5% at 512 tokens. */
+    size_t usual_rows = kernel->tiles ? 128 : 96;
     /* Small blocks divide more evenly among many threads, and leave each less scratch to fetch.
      * They read a head's cache more often, which costs tiles nothing while it stays in L2. */
     size_t heads = plan->shape.batch * plan->shape.kv_heads;
