@@ -53,7 +53,10 @@ typedef struct amx_side {
     void (*run)(struct amx_side *side, size_t rows);
 } amx_side;
 
-enum { MAX_PREFETCH_REGIONS = 5, SIDE_STRIPS = 2, MOST_SIDE_STEPS = 4 };
+enum { MAX_PREFETCH_REGIONS = 5, MOST_SIDE_STEPS = 4 };
+
+/* The strips between a vector kernel's calls. More would bunch the epilogue's cache misses. */
+static inline size_t amx_side_strips(size_t height) { return height >= 6 ? 1 : 2; }
 
 /* Of a group of 8-bit activations that has a scale of its own. */
 typedef struct {
@@ -96,7 +99,7 @@ typedef struct {
     size_t a_groups;
 
     amx_side *side;    /* or NULL */
-    size_t side_steps; /* a tile kernel calls it after this many steps; others every SIDE_STRIPS */
+    size_t side_steps; /* a tile kernel calls it after this many steps; others after whole strips */
 } amx_job;
 
 static inline void amx_job_prefetch(amx_job *job, const void *data, size_t bytes) {
@@ -134,5 +137,5 @@ static inline size_t amx_side_calls(const amx_microkernel *kernel, const amx_job
     size_t columns = divide_up(job->panels, amx_kernel_width(kernel));
     size_t strips = divide_up(job->rows, kernel->height);
     return columns * (kernel->tiles ? strips * divide_up(job->steps, job->side_steps)
-                                    : divide_up(strips, SIDE_STRIPS));
+                                    : divide_up(strips, amx_side_strips(kernel->height)));
 }

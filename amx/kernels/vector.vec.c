@@ -212,7 +212,7 @@ ALWAYS_INLINE void run_column(const amx_job *job, product p, size_t halves, size
         }
         size_t done = min_size(row + p.height, job->rows);
         if (job->side != NULL && (first + halves) % 2 == 0 &&
-            (done % (SIDE_STRIPS * p.height) == 0 || done == job->rows)) {
+            (done % (amx_side_strips(p.height) * p.height) == 0 || done == job->rows)) {
             job->side->run(job->side, first + halves == 2 * job->panels ? done : 0);
         }
         at.a_offset += job->a_strip;

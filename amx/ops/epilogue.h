@@ -16,6 +16,7 @@ typedef struct {
     /* Rows are far apart in plain matrices, so no hardware prefetcher follows them. If this is not
      * 0, each row prefetches for the one that many further on. */
     size_t rows_ahead;
+    bool lines_pair; /* L2 brings a line's neighbour by itself: a Xeon's does, and Zen's does not */
 } amx_epilogue;
 
 /* `sums` holds a panel's rows from `row` on. */

@@ -34,6 +34,7 @@ ALWAYS_INLINE void plain_rows(const amx_epilogue *e, sum_rows part, amx_row_layo
     const amx_output *output = e->output;
     const size_t size = float_size(&to);
     const size_t ahead = e->rows_ahead;
+    const bool lines_pair = HAS_TILES && e->lines_pair;
     const char *sums = part.sums;
     amx_row_cursor out = amx_cursor_at(&to, part.row, part.panel * PANEL_WIDTH * size);
     extra factor = extra_at(then.multiplies, output->multiply, output->multiply_stride, part);
@@ -58,8 +59,7 @@ ALWAYS_INLINE void plain_rows(const amx_epilogue *e, sum_rows part, amx_row_layo
         store_panel(&to, out.at, x[0], x[1], columns);
         if (ahead != 0 && to.strip == 0) {
             prefetch_l2(out.at + ahead * to.row);
-            /* A Xeon's L2 brings the other line of the pair by itself. */
-            if (size == 4 && !HAS_TILES) {
+            if (size == 4 && !lines_pair) {
                 prefetch_l2(out.at + ahead * to.row + LINE);
             }
         }

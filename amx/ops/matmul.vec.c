@@ -212,7 +212,8 @@ void BACKEND(amx_matmul_body)(void *argument, const amx_team *team) {
         memcpy(&w.epilogue.zero_point, w.rows.data + plan->zero_offset, sizeof(int32_t));
     }
     if (plan->ahead.l2 != 0 && plan->shape.strips > 1) {
-        w.epilogue.rows_ahead = plan->shape.height * (plan->choice.kernel->tiles ? 1 : SIDE_STRIPS);
+        w.epilogue.rows_ahead = plan->shape.height * (plan->choice.kernel->tiles ? 1 : 2);
+        w.epilogue.lines_pair = plan->choice.kernel->tiles;
     }
     BACKEND(amx_multiply_columns)(&w);
     if (deferred) {
