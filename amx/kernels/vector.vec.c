@@ -115,9 +115,10 @@ ALWAYS_INLINE void add_group(product p, size_t rows, size_t halves, block *s, si
     }
 }
 
-/* Unrolled further, this is 3-5% slower on Zen 3 and Zen 5. */
+/* Unrolled further, this is 3-5% slower on Zen 3. The wide cores that have BF16 need no unrolling,
+ * and Zen 5 gains a point without it. */
 ALWAYS_INLINE void add_step(product p, size_t rows, size_t halves, block *s) {
-    const size_t turn = MAY_LACK_VNNI && !p.signed_a && p.dot != DOT_SPLIT ? 4 : 1;
+    const size_t turn = MAY_LACK_VNNI && !HAS_BF16 && !p.signed_a && p.dot != DOT_SPLIT ? 4 : 1;
     const size_t end = s->along + STEP_BYTES;
     UNROLL(1)
     do {
