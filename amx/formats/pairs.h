@@ -128,7 +128,7 @@ static void decode(const amx_panel_layout *layout, const char *stored, size_t fi
 #define CHAINS(rows) (READS_ROWS && (rows) == 1 ? 4 : (rows) <= 2 ? 2 : 1)
 #else
 #define THIN_HALVES (STEP_LINES < 32 ? 2 : 1) /* the halves of 16-bit values are too far apart */
-#define MOST_THIN_ROWS THIN_HEIGHT
+#define MOST_THIN_ROWS (SCALED ? 8 : THIN_HEIGHT)
 #define CHAINS(rows) (SCALED == 2 && (rows) == 1 ? 2 : (size_t)8 / THIN_HALVES / (rows))
 #endif
 

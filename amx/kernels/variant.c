@@ -59,6 +59,14 @@ static amx_choice choice_of(const amx_engine *engine, const amx_variant *variant
                         stored};
 }
 
+/* Tiles take further rows for nothing, so on floats they win sooner than a vector kernel does. */
+static size_t most_thin_rows(const amx_engine *engine, const amx_microkernel *thin) {
+    enum { BESIDE_TILES = 4 };
+    const bool floats = thin->types & TYPE_BIT(AMX_BF16);
+    const size_t most = engine->unit == AMX_ISA_AMX && floats ? BESIDE_TILES : SIZE_MAX;
+    return amx_param_or(engine, PARAM_thin, min_size(thin->thin_rows, most));
+}
+
 amx_choice amx_choose_kernel(const amx_engine *engine, amx_type type, const amx_format_def *format,
                              size_t rows) {
     if (engine->named != NULL && !(engine->named->flags & IS_GUEST)) {
@@ -80,8 +88,7 @@ amx_choice amx_choose_kernel(const amx_engine *engine, amx_type type, const amx_
         amx_choice choice = choice_of(engine, variant, type, format);
         if (!(variant->flags & USE_THIN)) {
             chosen = choice;
-        } else if (choice.kernel != NULL &&
-                   rows <= amx_param_or(engine, PARAM_thin, choice.kernel->thin_rows)) {
+        } else if (choice.kernel != NULL && rows <= most_thin_rows(engine, choice.kernel)) {
             return choice;
         }
     }

@@ -115,10 +115,11 @@ ALWAYS_INLINE void add_group(product p, size_t rows, size_t halves, block *s, si
     }
 }
 
-/* Unrolled further, this is 3-5% slower on Zen 3. The wide cores that have BF16 need no unrolling,
- * and Zen 5 gains a point without it. */
+/* Unrolled further, this is 3-5% slower on Zen 3. The wide cores that have BF16 need it only for a
+ * thin piece, and Zen 5 gains a point without it. */
 ALWAYS_INLINE void add_step(product p, size_t rows, size_t halves, block *s) {
-    const size_t turn = MAY_LACK_VNNI && !HAS_BF16 && !p.signed_a && p.dot != DOT_SPLIT ? 4 : 1;
+    const bool unrolls = MAY_LACK_VNNI && (!HAS_BF16 || halves == 1);
+    const size_t turn = unrolls && !p.signed_a && p.dot != DOT_SPLIT ? 4 : 1;
     const size_t end = s->along + STEP_BYTES;
     UNROLL(1)
     do {
@@ -259,6 +260,10 @@ ALWAYS_INLINE void run_thin(const amx_job *job, product p, size_t rows) {
 ALWAYS_INLINE void multiply(const amx_job *job, product p) {
     if (job->rows == 1) {
         run_thin(job, p, 1);
+        return;
+    }
+    if (HAS_BF16 && job->rows == 2) {
+        run_thin(job, p, 2);
         return;
     }
     if (job->rows <= THIN_ROWS) {

@@ -111,6 +111,11 @@ static size_t usual_steps(const amx_gemm_shape *shape, size_t strips, const amx_
         /* The cores that multiply BF16 as FP32 on AVX-512 have a slow L2: 4 to 9% on Skylake. */
         return caches->l1_bytes * 3 / 4 / (shape->width * PANEL_STEP_BYTES);
     }
+    if (shape->width > 1 && !shape->thin && !shape->tiles && strips >= 2 && strips <= 4) {
+        /* Memory is the limit, and only the first strip waits for it. Short blocks bring that strip
+         * round so often that the weights never stop flowing. */
+        return caches->l1_bytes * min_size(strips - 1, 2) / 3 / (shape->width * PANEL_STEP_BYTES);
+    }
     if (shape->width > 1 || (strips == 1 && shape->halves == 2 && !shape->decodes)) {
         /* One strip gains nothing from L1. For a wide kernel, L1 would hold too few steps to pay
          * for a pass over the sums, and L2 keeps up with it. */

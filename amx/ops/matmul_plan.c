@@ -59,10 +59,16 @@ static bool prefers_one_stream(const amx_engine *engine) {
 
 /* The panels that a thin kernel reads in turns: fewer where threads would be left unevenly loaded.
  */
-static size_t thin_width(const amx_engine *engine, size_t panels) {
+static size_t thin_width(const amx_matmul *plan) {
     enum { MOST_STREAMS = 4, LEAST_COLUMNS = 4 };
-    size_t width = prefers_one_stream(engine) ? 1 : MOST_STREAMS;
-    while (width > 1 && panels < width * LEAST_COLUMNS * (size_t)engine->threads) {
+    const amx_engine *engine = plan->engine;
+    size_t width = MOST_STREAMS;
+    if (prefers_one_stream(engine)) {
+        /* With several rows, a core looks less far ahead in each stream. */
+        const bool as_stored = plan->like.format->decode == NULL && plan->groups == 0;
+        width = plan->m > 1 && as_stored ? 2 : 1;
+    }
+    while (width > 1 && plan->like.panels < width * LEAST_COLUMNS * (size_t)engine->threads) {
         width /= 2;
     }
     return amx_param_or(engine, PARAM_streams, width);
@@ -81,8 +87,7 @@ static void choose_blocking(amx_matmul *plan) {
     const unsigned flags = plan->choice.variant->flags;
     /* FP32 takes two steps for a panel's 32 columns: they stay in one chunk of the packed rows. */
     size_t group_steps = max_size(b->group_steps, plan->compute == AMX_F32 ? 2 : 1);
-    size_t width =
-        flags & USE_THIN ? thin_width(engine, plan->like.panels) : amx_kernel_width(kernel);
+    size_t width = flags & USE_THIN ? thin_width(plan) : amx_kernel_width(kernel);
     plan->shape = (amx_gemm_shape){.strips = divide_up(plan->m, kernel->height),
                                    .panels = divide_up(plan->like.panels, width),
                                    .steps = plan->like.steps,
@@ -117,9 +122,10 @@ static void choose_blocking(amx_matmul *plan) {
     split.k = min_size(split.k, divide_up(plan->shape.steps, plan->blocks.steps));
     plan->split = split;
 
-    /* A block ahead; or two, where the block after this one is being decoded already. */
+    /* A block ahead; or two, if they are short or the next is being decoded already. */
     size_t block_bytes = width * divide_up(plan->blocks.steps, b->group_steps) * b->group;
-    size_t blocks_ahead = plan->choice.decodes && (flags & USE_PING_PONG) ? 2 : 1;
+    const bool is_short = width > 1 && block_bytes <= engine->caches.l1_bytes / 3;
+    size_t blocks_ahead = is_short || (plan->choice.decodes && (flags & USE_PING_PONG)) ? 2 : 1;
     const bool one_stream = prefers_one_stream(engine);
     size_t thin_ahead = one_stream && engine->unit == AMX_ISA_AVX512 ? THIN_AHEAD / 2 : THIN_AHEAD;
     plan->ahead = amx_choose_distances(engine, &plan->choice,
