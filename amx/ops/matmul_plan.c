@@ -126,8 +126,8 @@ static void choose_blocking(amx_matmul *plan) {
     size_t block_bytes = width * divide_up(plan->blocks.steps, b->group_steps) * b->group;
     const bool is_short = width > 1 && block_bytes <= engine->caches.l1_bytes / 3;
     size_t blocks_ahead = is_short || (plan->choice.decodes && (flags & USE_PING_PONG)) ? 2 : 1;
-    const bool one_stream = prefers_one_stream(engine);
-    size_t thin_ahead = one_stream && engine->unit == AMX_ISA_AVX512 ? THIN_AHEAD / 2 : THIN_AHEAD;
+    const bool one_wide_stream = prefers_one_stream(engine) && engine->unit == AMX_ISA_AVX512;
+    size_t thin_ahead = one_wide_stream ? THIN_AHEAD / 2 : THIN_AHEAD;
     plan->ahead = amx_choose_distances(engine, &plan->choice,
                                        flags & USE_THIN ? thin_ahead * PANEL_STEP_BYTES / width
                                                         : blocks_ahead * block_bytes);
@@ -135,8 +135,8 @@ static void choose_blocking(amx_matmul *plan) {
      * Software's then only take up L1's miss buffers, which costs Zen 3 a third of its bandwidth.
      */
     const amx_format_def *format = plan->like.format;
-    bool self_fetching =
-        (width > 1 || one_stream) && b->sparsity == 0 && (format->bits >= 16 || format->integer);
+    bool self_fetching = (width > 1 || one_wide_stream) && b->sparsity == 0 &&
+                         (format->bits >= 16 || format->integer);
     bool prefetches = amx_param_or(engine, PARAM_prefetch, !self_fetching) != 0;
     plan->b_ahead = plan->shape.thin && prefetches ? plan->ahead.l2 : 0;
 }
