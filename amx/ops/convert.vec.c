@@ -13,7 +13,8 @@ typedef struct {
     const char *from;
     char *to;
     float mean, gain, inverse;
-    bool tame; /* all is finite, and x * weight * inverse is the quantised value */
+    float shift; /* see write_tame_bytes; kept here, or GCC works it out again for each line */
+    bool tame;   /* all is finite, and x * weight * inverse is the quantised value */
 } row_state;
 
 ALWAYS_INLINE vf value_at(const amx_convert_call *c, const row_state *row, amx_type type,
@@ -101,11 +102,12 @@ ALWAYS_INLINE bool measure_in_one_pass(const amx_convert_call *c, row_state *row
     const float largest = vf_largest(vf_max(sizes[0], sizes[1]));
     const float limit = (float)(amx_quantized_zero(c->out.type) - 1);
     const float found = largest / limit / sqrtf(mean_square + c->norm.epsilon);
-    if (!(largest >= 0x1p-100F && found >= 0x1p-126F && found <= 0x1p100F)) {
+    const bool is_zero = largest == 0 && found == 0 && isfinite(mean_square);
+    if (!is_zero && !(largest >= 0x1p-100F && found >= 0x1p-126F && found <= 0x1p100F)) {
         return false;
     }
     *scale = found;
-    row->inverse = limit / largest;
+    row->inverse = is_zero ? 0 : limit / largest;
     row->tame = true;
     return true;
 }
@@ -134,14 +136,14 @@ ALWAYS_INLINE void measure_row(const amx_convert_call *c, row_state *row, amx_ty
         *scale = largest / limit;
         /* A row too small for its inverse to be finite becomes zeros. */
         row->inverse = *scale >= 0x1p-126F ? limit / largest : 0.0F;
-        row->tame = !normed && row->inverse != 0;
+        row->tame = !normed && isfinite(largest);
     }
 }
 
 /* Adding 1.5 * 2^23 rounds a small number to a whole one, and leaves that in the lowest bits. */
 ALWAYS_INLINE void write_tame_bytes(const amx_convert_call *c, const row_state *row, amx_type type,
                                     bool normed, size_t column, size_t columns, char *to) {
-    const vf shift = vf_set(0x1.8p23F + (float)amx_quantized_zero(c->out.type));
+    const vf shift = vf_set(row->shift);
     UNROLL(4)
     for (size_t i = 0; i < columns; i += LANES) {
         const size_t n = lanes_left(i, columns);
@@ -341,6 +343,7 @@ ALWAYS_INLINE void convert_floats(const amx_convert_call *c, row_state *rows, si
                                   size_t count, amx_type type, bool normed, bool one_pass) {
     bool quantize = amx_is_byte(c->out.type), halves = HAS_TILES && c->out.type == AMX_F16;
     for (size_t r = 0; r < count; r++) {
+        rows[r].shift = 0x1.8p23F + (float)amx_quantized_zero(c->out.type);
         if (normed && one_pass && measure_in_one_pass(c, &rows[r], type, &c->scales[first + r])) {
             continue;
         }
