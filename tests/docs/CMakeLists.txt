@@ -7,3 +7,6 @@ file(CONFIGURE OUTPUT example.c CONTENT "@CMAKE_MATCH_1@" @ONLY)
 amx_mfu_test(docs_example SOURCES "${CMAKE_CURRENT_BINARY_DIR}/example.c" LIBRARIES amx)
 amx_mfu_warnings(docs_example)
 set_tests_properties(docs_example PROPERTIES PASS_REGULAR_EXPRESSION "y\\[3\\]\\[5\\] = 448, by ")
+
+amx_mfu_python_test(docs_readme test_readme.py)
+amx_mfu_python_test(docs_links test_links.py)
