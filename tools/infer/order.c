@@ -20,7 +20,7 @@ double order_alpha(const order *asked, const llm_format *format, size_t index) {
     return takes_smoothing(asked, format) ? asked->alphas[index] : NAN;
 }
 
-static bool read_alphas(order *asked, const char *words, fault *why) {
+bool order_read_alphas(order *asked, const char *words, fault *why) {
     for (const char *at = words;; at++) {
         const size_t length = strcspn(at, ",");
         const bool off = length == 3 && strncmp(at, "off", length) == 0;
@@ -152,7 +152,7 @@ bool order_read(order *asked, session *now, fault *why) {
     request_default(flags, FLAG_PROVIDER, llm_native_provider.name);
     if (!request_excludes(flags, FLAG_SPEED_ONLY, FLAG_BIT(FLAG_ALPHA) | FLAG_BIT(FLAG_CALIBRATION),
                           why) ||
-        !read_alphas(asked, flags->word[FLAG_ALPHA] ? flags->word[FLAG_ALPHA] : "0.5", why) ||
+        !order_read_alphas(asked, flags->word[FLAG_ALPHA] ? flags->word[FLAG_ALPHA] : "0.5", why) ||
         !read_prompts(asked, flags, why) ||
         !session_compare(now, "default", &asked->owner, &asked->pattern, why)) {
         return false;

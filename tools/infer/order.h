@@ -28,6 +28,8 @@ typedef struct {
 /* Free it whether or not this succeeds. */
 bool order_read(order *asked, session *now, fault *why);
 void order_free(order *asked);
+/* The part of order_read that takes --alpha. */
+bool order_read_alphas(order *asked, const char *words, fault *why);
 
 /* How many of the alphas a format runs with. */
 size_t order_alphas(const order *asked, const llm_format *format);
