@@ -33,6 +33,10 @@ function(amx_mfu_python_test name script)
     list(APPEND test_LABELS ${folder})
     set(environment "AMX_MFU=$<TARGET_FILE:amx-mfu>" "AMX_MFU_FAULTY=$<TARGET_FILE:amx-mfu-faulty>"
                     "PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/tools")
+    if(AMX_MFU_SANITIZE)
+        # Else OpenVINO's oneTBB loads its parts with RTLD_DEEPBIND, which a sanitizer refuses.
+        list(APPEND environment TBB_ENABLE_SANITIZERS=1)
+    endif()
     add_test(NAME ${name}
              COMMAND Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/${script}" ${test_ARGUMENTS})
     set_tests_properties(${name} PROPERTIES
